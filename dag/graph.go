@@ -1,0 +1,87 @@
+// Package dag is the model that every backend runs: tasks that read and write
+// buffers, and edges that order them.
+package dag
+
+import (
+	"slices"
+	"strconv"
+)
+
+// A Graph is a validated, immutable DAG. The slices and pointers that its
+// methods return belong to it and must not be changed.
+type Graph struct {
+	tasks        []Task
+	buffers      []Buffer
+	preds, succs adjacency
+	order        []TaskID
+	locals       []LocalEdge
+	notes        []string
+	oracle       func(Memory)
+}
+
+// A LocalEdge is an edge whose data passes from each thread of From to the same
+// thread of To, through Buffer and the context's put and get. A backend that
+// fuses the two tasks keeps that data in registers and never touches Buffer.
+type LocalEdge struct {
+	From, To TaskID
+	Buffer   BufferID
+}
+
+// Len returns the number of tasks.
+func (g *Graph) Len() int { return len(g.tasks) }
+
+// Edges returns the number of distinct edges.
+func (g *Graph) Edges() int { return len(g.preds.items) }
+
+// Task returns a task.
+func (g *Graph) Task(id TaskID) *Task { return &g.tasks[id] }
+
+// Name returns a task's name, or "#" and its index if it has none.
+func (g *Graph) Name(id TaskID) string { return taskName(g.tasks, id) }
+
+// Buffers returns the buffers, by BufferID.
+func (g *Graph) Buffers() []Buffer { return g.buffers }
+
+// Preds returns the tasks that id directly follows, in ascending order.
+func (g *Graph) Preds(id TaskID) []TaskID { return g.preds.of(id) }
+
+// Succs returns the tasks that directly follow id, in ascending order.
+func (g *Graph) Succs(id TaskID) []TaskID { return g.succs.of(id) }
+
+// Order returns every task, level by level, so each after its predecessors.
+func (g *Graph) Order() []TaskID { return g.order }
+
+// LocalEdges returns the thread-local edges.
+func (g *Graph) LocalEdges() []LocalEdge { return g.locals }
+
+// Notes returns what the reader of a result should know about how the graph
+// was made, such as costs that were assumed.
+func (g *Graph) Notes() []string { return g.notes }
+
+// Oracle returns the function given to Builder.SetOracle, or nil.
+func (g *Graph) Oracle() func(Memory) { return g.oracle }
+
+// Edit returns a builder that holds a copy of g, with the same IDs.
+func (g *Graph) Edit() *Builder {
+	b := &Builder{
+		tasks:   slices.Clone(g.tasks),
+		buffers: slices.Clone(g.buffers),
+		edges:   make([]edge, 0, g.Edges()),
+		locals:  slices.Clone(g.locals),
+		notes:   slices.Clone(g.notes),
+		oracle:  g.oracle,
+	}
+	for to := range TaskID(g.Len()) {
+		for _, from := range g.Preds(to) {
+			b.edges = append(b.edges, edge{from, to})
+		}
+	}
+	return b
+}
+
+func taskName(tasks []Task, id TaskID) string {
+	if name := tasks[id].Name; name != "" {
+		return name
+	}
+	return "#" + strconv.Itoa(int(id))
+}

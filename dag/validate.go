@@ -1,0 +1,219 @@
+package dag
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+)
+
+// A TaskError says what is wrong with one task.
+type TaskError struct {
+	Task TaskID
+	Name string
+	Err  error
+}
+
+func (e *TaskError) Error() string { return fmt.Sprintf("task %q: %v", e.Name, e.Err) }
+func (e *TaskError) Unwrap() error { return e.Err }
+
+// Errorf returns a *TaskError about a task of g.
+func (g *Graph) Errorf(id TaskID, format string, args ...any) error {
+	return &TaskError{id, g.Name(id), fmt.Errorf(format, args...)}
+}
+
+// bodyName admits nothing that could be more than a name in generated code.
+var bodyName = regexp.MustCompile(`^[A-Za-z_]\w*(<\w+(, ?\w+)*>)?$`)
+
+// validate checks buffers and tasks, and fills in default shapes.
+func (g *Graph) validate() error {
+	names := map[string]bool{}
+	for i := range g.buffers {
+		b := &g.buffers[i]
+		if names[b.Name] {
+			return fmt.Errorf("buffer %q is defined twice", b.Name)
+		}
+		names[b.Name] = true
+		if err := b.validate(); err != nil {
+			return fmt.Errorf("buffer %q: %w", b.Name, err)
+		}
+	}
+	clear(names)
+	bodies := map[*Body]bool{nil: true}
+	for id := range TaskID(g.Len()) {
+		t := g.Task(id)
+		if t.Name != "" {
+			if names[t.Name] {
+				return g.Errorf(id, "defined twice")
+			}
+			names[t.Name] = true
+		}
+		if !bodies[t.Body] {
+			if !bodyName.MatchString(t.Body.Name) {
+				return g.Errorf(id, "%q is not a function name", t.Body.Name)
+			}
+			bodies[t.Body] = true
+		}
+		if err := g.validateTask(t); err != nil {
+			return &TaskError{id, g.Name(id), err}
+		}
+	}
+	return g.validateLocals()
+}
+
+func (b *Buffer) validate() error {
+	size := 1
+	for _, n := range b.Shape {
+		size *= max(n, 0)
+	}
+	switch {
+	case b.Name == "":
+		return errors.New("it needs a name")
+	case b.Type > Float64 || b.Space > Pageable:
+		return errors.New("unknown type or space")
+	case b.Len < 1 || b.Len > MaxBufferBytes/b.Type.Size():
+		return fmt.Errorf("length %d is not between 1 and %d", b.Len, MaxBufferBytes/b.Type.Size())
+	case b.Shape != nil && size != b.Len:
+		return fmt.Errorf("shape %v does not hold %d elements", b.Shape, b.Len)
+	case !(b.Tolerance >= 0 && b.Tolerance < 1):
+		return fmt.Errorf("tolerance %v is not at least 0 and below 1", b.Tolerance)
+	}
+	return nil
+}
+
+func (g *Graph) validateTask(t *Task) error {
+	kinds := 0
+	for _, set := range [...]bool{t.Body != nil, t.Copy != nil, t.Memset != nil, t.Synthetic != nil} {
+		if set {
+			kinds++
+		}
+	}
+	switch {
+	case kinds != 1:
+		return errors.New("it needs exactly one of a body, a copy, a memset and a synthetic type")
+	case !(t.Cost >= 0) || math.IsInf(t.Cost, 0):
+		return fmt.Errorf("cost %v is not a finite number of at least 0", t.Cost)
+	case !(t.Load >= 0 && t.Load <= 1):
+		return fmt.Errorf("load %v is not between 0 and 1", t.Load)
+	case t.Submitter < 0:
+		return fmt.Errorf("submitter %d is negative", t.Submitter)
+	case t.Body == nil && (t.Args != nil || t.Nested != nil || t.Size != nil):
+		return errors.New("only a task with a body can have arguments, or be nested or device-sized")
+	case t.Copy != nil:
+		return g.validateCopy(t.Copy)
+	case t.Memset != nil:
+		return g.validateOnDevice(t.Memset.Dst, t.Memset.Bytes, 1)
+	case t.Synthetic != nil && t.Synthetic.Rounds < 0:
+		return fmt.Errorf("%d rounds are negative", t.Synthetic.Rounds)
+	}
+	if err := t.normalizeShape(); err != nil {
+		return err
+	}
+	return g.validatePointers(t)
+}
+
+func (t *Task) normalizeShape() error {
+	t.Blocks, t.Threads = cmp.Or(t.Blocks, 1), cmp.Or(t.Threads, DefaultThreads)
+	switch n := t.Nested; {
+	case t.Blocks < 1 || t.Blocks > math.MaxInt32:
+		return fmt.Errorf("%d blocks are not between 1 and %d", t.Blocks, math.MaxInt32)
+	case t.Threads < 0 || t.Threads > MaxThreads || t.Threads%WarpSize != 0:
+		return fmt.Errorf("%d threads are not a multiple of %d between %[2]d and %d", t.Threads, WarpSize, MaxThreads)
+	case t.Shared < 0 || t.Shared > math.MaxInt32:
+		return fmt.Errorf("%d bytes of shared memory are not between 0 and %d", t.Shared, math.MaxInt32)
+	case n == nil:
+		return nil
+	case t.Blocks != 1 || t.Threads != DefaultThreads || t.Shared != 0:
+		return errors.New("a nested task takes no launch shape: the backend chooses it")
+	case n.Items < 1 || n.Items > math.MaxInt32:
+		return fmt.Errorf("%d items are not between 1 and %d", n.Items, math.MaxInt32)
+	case (n.Lengths == nil) == (n.Inner == 0):
+		return errors.New("a nested task needs either a fixed inner length or a buffer of lengths")
+	case n.Inner < 0 || n.Inner > math.MaxInt32 || n.Items*n.Inner > 1<<38:
+		return fmt.Errorf("inner length %d is negative, or gives more than 2^38 iterations", n.Inner)
+	}
+	return nil
+}
+
+func (g *Graph) validatePointers(t *Task) error {
+	for i, a := range t.Args {
+		if r, ok := a.Ref(); ok {
+			if err := g.validateOnDevice(r, 1, 0); err != nil {
+				return fmt.Errorf("argument %d: %w", i, err)
+			}
+		}
+	}
+	if t.Size != nil {
+		if err := g.validateOnDevice(*t.Size, 4, 4); err != nil {
+			return fmt.Errorf("size: %w", err)
+		}
+	}
+	if n := t.Nested; n != nil && n.Lengths != nil {
+		if err := g.validateOnDevice(*n.Lengths, 4*n.Items, 4); err != nil {
+			return fmt.Errorf("lengths: %w", err)
+		}
+	}
+	return nil
+}
+
+func (g *Graph) validateCopy(c *Copy) error {
+	if err := cmp.Or(g.validateRange(c.Src, c.Bytes), g.validateRange(c.Dst, c.Bytes)); err != nil {
+		return err
+	}
+	if g.buffers[c.Src.Buffer].Space != Device && g.buffers[c.Dst.Buffer].Space != Device {
+		return errors.New("a copy needs one end on the device")
+	}
+	if c.Src.Buffer == c.Dst.Buffer && max(c.Src.Offset-c.Dst.Offset, c.Dst.Offset-c.Src.Offset) < c.Bytes {
+		return errors.New("the source and destination of the copy overlap")
+	}
+	return nil
+}
+
+func (g *Graph) validateRange(r Ref, bytes int) error {
+	if r.Buffer < 0 || int(r.Buffer) >= len(g.buffers) {
+		return fmt.Errorf("there is no buffer %d", r.Buffer)
+	}
+	if b := &g.buffers[r.Buffer]; bytes < 1 || r.Offset < 0 || bytes > b.Bytes()-r.Offset {
+		return fmt.Errorf("%d bytes at offset %d are not within buffer %q of %d bytes", bytes, r.Offset, b.Name, b.Bytes())
+	}
+	return nil
+}
+
+// validateOnDevice takes an alignment of 0 as that of the buffer's elements.
+func (g *Graph) validateOnDevice(r Ref, bytes, align int) error {
+	if err := g.validateRange(r, bytes); err != nil {
+		return err
+	}
+	b := &g.buffers[r.Buffer]
+	if b.Space != Device {
+		return fmt.Errorf("buffer %q is on the host, where only copies reach", b.Name)
+	}
+	if align = cmp.Or(align, b.Type.Size()); r.Offset%align != 0 {
+		return fmt.Errorf("offset %d in buffer %q is not a multiple of %d", r.Offset, b.Name, align)
+	}
+	return nil
+}
+
+func (g *Graph) validateLocals() error {
+	gives, takes := map[TaskID]bool{}, map[TaskID]bool{}
+	for _, e := range g.locals {
+		from, to := g.Task(e.From), g.Task(e.To)
+		if err := g.validateOnDevice(e.Buffer.At(0), 1, 1); err != nil {
+			return g.Errorf(e.To, "thread-local edge: %w", err)
+		}
+		b, row := &g.buffers[e.Buffer], 4*from.Blocks*from.Threads
+		switch {
+		case !from.plain() || !to.plain() || from.Blocks != to.Blocks || from.Threads != to.Threads:
+			return g.Errorf(e.To, "a thread-local edge needs two bodies of one fixed shape, unlike %q and this", g.Name(e.From))
+		case gives[e.From] || takes[e.To]:
+			return g.Errorf(e.To, "a task can have only one thread-local edge in and one out")
+		case b.Output || b.Bytes()%row != 0 || b.Bytes()/row > MaxLocalWords:
+			return g.Errorf(e.To, "thread-local buffer %q must be no output and hold 1 to %d words for each thread", b.Name, MaxLocalWords)
+		}
+		gives[e.From], takes[e.To] = true, true
+	}
+	return nil
+}
+
+func (t *Task) plain() bool { return t.Body != nil && t.Nested == nil && t.Size == nil }

@@ -1,0 +1,3 @@
+package workloads
+
+var catalog = []workload{}
