@@ -1,3 +1,19 @@
 package workloads
 
-var catalog = []workload{}
+var catalog = []workload{
+	{"layered", "layers of compute, memory, shared-memory and register tasks; most last microseconds, a few milliseconds", layered},
+	{"hetero", "tasks of unequal length, each after the one above it and a random one of that step", hetero},
+	{"chain", "each task after the one before", chain},
+	{"fanout", "one root and its successors, with an optional join", fanout},
+	{"random", "a seeded random graph with short and long edges", randomGraph},
+	{"trivial", "Task Bench: no dependencies", taskBench(trivial)},
+	{"no_comm", "Task Bench: independent chains", taskBench(noComm)},
+	{"stencil_1d", "Task Bench: each point after itself and its two neighbours", taskBench(stencil)},
+	{"stencil_1d_periodic", "Task Bench: the stencil, wrapped at the ends", taskBench(periodicStencil)},
+	{"dom", "Task Bench: a diagonal sweep", taskBench(dom)},
+	{"tree", "Task Bench: a binary tree that widens to the full width", taskBench(tree)},
+	{"fft", "Task Bench: butterflies of doubling reach", taskBench(fft)},
+	{"all_to_all", "Task Bench: each point after every point", taskBench(allToAll)},
+	{"nearest", "Task Bench: each point after its nearest points", taskBench(nearest)},
+	{"spread", "Task Bench: each point after points spread across the width", taskBench(spread)},
+}

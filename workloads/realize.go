@@ -1,0 +1,196 @@
+package workloads
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/suggest"
+)
+
+// idleCost is the microseconds that a task takes to load its inputs and store its output.
+const idleCost = 0.3
+
+func kindIndex(syntheticType string) int {
+	name := cmp.Or(syntheticType, "mix")
+	for i := range syntheticKinds {
+		if syntheticKinds[i].name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func findKind(syntheticType string) (*syntheticKind, error) {
+	if i := kindIndex(syntheticType); i >= 0 {
+		return &syntheticKinds[i], nil
+	}
+	var names []string
+	for _, k := range syntheticKinds {
+		names = append(names, k.name)
+	}
+	return nil, suggest.Unknown("synthetic type", syntheticType, names)
+}
+
+// SyntheticTypes returns the known types of g's synthetic tasks, sorted: those
+// that Realize needs rates for.
+func SyntheticTypes(g *dag.Graph) []string {
+	used := make([]bool, len(syntheticKinds))
+	for id := range dag.TaskID(g.Len()) {
+		if s := g.Task(id).Synthetic; s != nil {
+			if i := kindIndex(s.Type); i >= 0 {
+				used[i] = true
+			}
+		}
+	}
+	var names []string
+	for i, k := range syntheticKinds {
+		if used[i] {
+			names = append(names, k.name)
+		}
+	}
+	return names
+}
+
+// Realize returns g, with the same IDs and edges, after giving its synthetic
+// tasks bodies, arguments and buffers, and a Cost and Load where they have none.
+// A graph without synthetic tasks is returned as it is.
+func Realize(g *dag.Graph, c Calibration) (*dag.Graph, error) {
+	r := realizer{g: g, calibration: c, bodies: map[*syntheticKind]*dag.Body{}}
+	if err := r.layOut(); err != nil {
+		return nil, err
+	}
+	if r.starts[g.Len()] == 0 {
+		return g, nil
+	}
+	b := g.Edit()
+	r.addBuffers(b)
+	for id := range dag.TaskID(g.Len()) {
+		if t := b.Task(id); t.Synthetic != nil {
+			if err := r.realize(id, t); err != nil {
+				return nil, g.Errorf(id, "%w", err)
+			}
+		}
+	}
+	return b.Build()
+}
+
+type realizer struct {
+	g           *dag.Graph
+	calibration Calibration
+	// Task i writes words starts[i] to starts[i+1] of out: none unless it is synthetic.
+	starts           []int
+	mixed            bool
+	out, seed, table dag.BufferID
+	args             []dag.Arg // every task's, back to back
+	bodies           map[*syntheticKind]*dag.Body
+}
+
+// layOut places the outputs and reserves the arguments.
+func (r *realizer) layOut() error {
+	r.starts = make([]int, r.g.Len()+1)
+	tasks, inputs := 0, 0
+	for id := range dag.TaskID(r.g.Len()) {
+		r.starts[id+1] = r.starts[id]
+		t := r.g.Task(id)
+		if t.Synthetic == nil {
+			continue
+		}
+		if t.Blocks*t.Threads > math.MaxUint32 {
+			return r.g.Errorf(id, "%d blocks of %d threads are too many: a synthetic task has under 2^32 threads", t.Blocks, t.Threads)
+		}
+		r.starts[id+1] += t.Blocks * t.Threads
+		r.mixed = r.mixed || t.Blocks != 1 || t.Threads != dag.DefaultThreads
+		tasks, inputs = tasks+1, inputs+max(1, len(r.g.Preds(id)))
+	}
+	if r.mixed {
+		inputs *= 2
+	}
+	r.args = make([]dag.Arg, 0, tasks*(argRest+1)+inputs)
+	return nil
+}
+
+func (r *realizer) addBuffers(b *dag.Builder) {
+	add := func(buf dag.Buffer) dag.BufferID {
+		for slices.ContainsFunc(r.g.Buffers(), func(taken dag.Buffer) bool { return taken.Name == buf.Name }) {
+			buf.Name += "_"
+		}
+		return b.AddBuffer(buf)
+	}
+	r.out = add(dag.Buffer{Name: "synthetic_out", Len: r.starts[r.g.Len()], Output: true})
+	r.seed = add(seededWords("synthetic_seed", dag.DefaultThreads))
+	if slices.ContainsFunc(SyntheticTypes(r.g), func(name string) bool { return syntheticKinds[kindIndex(name)].table }) {
+		r.table = add(seededWords("synthetic_table", 4*tableVectors))
+	}
+}
+
+func (r *realizer) realize(id dag.TaskID, t *dag.Task) error {
+	k, err := findKind(t.Synthetic.Type)
+	if err != nil {
+		return err
+	}
+	rounds, err := r.calibration.size(t, k.name)
+	if err != nil {
+		return err
+	}
+	first := len(r.args)
+	r.args = append(r.args, dag.Out(r.out.At(4*r.starts[id])), dag.Int(r.starts[id]), dag.Int(rounds))
+	if k.table {
+		r.args = append(r.args, dag.In(r.table.At(0)))
+	}
+	r.addInputs(id)
+	if r.bodies[k] == nil {
+		r.bodies[k] = k.body(r.mixed)
+	}
+	t.Synthetic, t.Body, t.Args = nil, r.bodies[k], slices.Clip(r.args[first:])
+	t.Shared = max(t.Shared, k.shared)
+	return nil
+}
+
+// addInputs adds the outputs of the task's synthetic predecessors, or else the seed.
+func (r *realizer) addInputs(id dag.TaskID) {
+	add := func(place dag.Ref, words int) {
+		r.args = append(r.args, dag.In(place))
+		if r.mixed {
+			r.args = append(r.args, dag.Int(words))
+		}
+	}
+	before := len(r.args)
+	for _, p := range r.g.Preds(id) {
+		if words := r.starts[p+1] - r.starts[p]; words > 0 {
+			add(r.out.At(4*r.starts[p]), words)
+		}
+	}
+	if len(r.args) == before {
+		add(r.seed.At(0), dag.DefaultThreads)
+	}
+}
+
+// size returns the rounds of a synthetic task, and fills in its Cost and Load.
+func (c Calibration) size(t *dag.Task, syntheticType string) (int, error) {
+	rate := c.Rates[syntheticType]
+	if c.SMs < 1 || !(rate.RoundNS > 0 && rate.Load > 0) {
+		return 0, fmt.Errorf("the calibration needs a number of SMs and a rate for type %q", syntheticType)
+	}
+	blockLoad := rate.Load * float64(t.Threads) / dag.DefaultThreads
+	// The fullest SM sets the pace, once its blocks ask for more than it has.
+	crowding := max(1, blockLoad*float64((t.Blocks+c.SMs-1)/c.SMs))
+	roundCost := rate.RoundNS / 1000 * crowding
+
+	rounds := float64(t.Synthetic.Rounds)
+	switch {
+	case rounds > math.MaxUint32:
+		return 0, fmt.Errorf("%d rounds are more than the limit of %d", t.Synthetic.Rounds, uint32(math.MaxUint32))
+	case rounds == 0:
+		if rounds = math.Round(max(0, t.Cost-idleCost) / roundCost); rounds > math.MaxUint32 {
+			return 0, fmt.Errorf("a cost of %.4g us is more than the %.4g us that a %s task can last; scale the costs down",
+				t.Cost, math.MaxUint32*roundCost, syntheticType)
+		}
+	}
+	work := rounds * roundCost
+	t.Cost = cmp.Or(t.Cost, idleCost+work)
+	t.Load = cmp.Or(t.Load, min(1, blockLoad*work/(idleCost+work)))
+	return int(rounds), nil
+}

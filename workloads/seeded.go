@@ -1,0 +1,35 @@
+package workloads
+
+import (
+	"hash/crc32"
+	"math"
+	"math/rand/v2"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/spec"
+)
+
+// seedOption declares the seed of a graph's structure. The values in its
+// buffers come from the seed of the run instead.
+func seedOption(o *spec.Options, of string) uint64 {
+	return uint64(o.Int("seed", 1, 0, math.MaxUint32, "seed of "+of))
+}
+
+// namedSource returns a generator that differs for each name.
+func namedSource(seed uint64, name string) *rand.PCG {
+	return rand.NewPCG(seed, uint64(crc32.ChecksumIEEE([]byte(name))))
+}
+
+// seededWords returns a device buffer of random words.
+func seededWords(name string, words int) dag.Buffer {
+	return dag.Buffer{Name: name, Len: words, Fill: func(seed uint64, data []byte) {
+		source, x := namedSource(seed, name), dag.View[uint32](data)
+		for ; len(x) >= 2; x = x[2:] {
+			v := source.Uint64()
+			x[0], x[1] = uint32(v), uint32(v>>32)
+		}
+		if len(x) > 0 {
+			x[0] = uint32(source.Uint64())
+		}
+	}}
+}

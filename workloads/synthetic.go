@@ -1,0 +1,182 @@
+package workloads
+
+import (
+	_ "embed"
+	"fmt"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+//go:embed synthetic.cu
+var syntheticSource string
+
+// These match synthetic.cu.
+const (
+	golden       = 2654435761
+	tableVectors = 1 << 22
+	tileColumns  = 256
+	tileHalf     = 8 * tileColumns
+	ringWords    = 88
+)
+
+// The arguments that every synthetic body starts with.
+const (
+	argOut = iota
+	argIndex
+	argRounds
+	argRest
+)
+
+// A syntheticKind is one type of synthetic task.
+type syntheticKind struct {
+	name    string
+	nominal Rate
+	shared  int  // bytes a block
+	table   bool // whether the table comes before the inputs
+	// work does one block's rounds on x, which holds a word for each thread.
+	work func(b *dag.Block, x []uint32, rounds int)
+}
+
+// syntheticKinds is sorted by name.
+var syntheticKinds = []syntheticKind{
+	{name: "compute", nominal: Rate{19, 0.95}, work: computeWork},
+	{name: "memory", nominal: Rate{550, 1}, work: memoryWork, table: true},
+	{name: "mix", nominal: Rate{7.8, 0.55}, work: mixWork},
+	{name: "registers", nominal: Rate{220, 0.95}, work: registersWork},
+	{name: "shared", nominal: Rate{75, 0.55}, work: sharedWork, shared: 2 * tileHalf * 4},
+}
+
+// body returns the instance for graphs with mixed shapes, or for those whose
+// tasks are all one block of the default size.
+func (k *syntheticKind) body(mixed bool) *dag.Body {
+	firstInput := argRest
+	if k.table {
+		firstInput++
+	}
+	return &dag.Body{
+		Name:   fmt.Sprintf("synthetic_%s<%t>", k.name, mixed),
+		Source: syntheticSource, File: "synthetic.cu", Line: 1,
+		Twin: func(b *dag.Block) {
+			x := dag.Slice[uint32](b, argOut)[b.Index*b.Threads:][:b.Threads]
+			gatherInputs(b, x, firstInput, mixed)
+			k.work(b, x, b.Args[argRounds].Int())
+		},
+	}
+}
+
+// blockIndex returns the index of the block's first thread among all the graph's.
+func blockIndex(b *dag.Block) uint32 { return uint32(b.Args[argIndex].Int() + b.Index*b.Threads) }
+
+func gatherInputs(b *dag.Block, x []uint32, arg int, mixed bool) {
+	index := blockIndex(b)
+	for i := range x {
+		x[i] = index + uint32(i)
+	}
+	for ; arg < len(b.Args); arg++ {
+		in := dag.Slice[uint32](b, arg)
+		if !mixed {
+			for i, word := range in[:len(x)] {
+				x[i] += word
+			}
+			continue
+		}
+		arg++
+		length := b.Args[arg].Int()
+		for i := range x {
+			x[i] += in[length-1-(b.Index*b.Threads+i)%length]
+		}
+	}
+}
+
+func mixStep(x uint32) uint32 { return (x^x>>13)*golden + 1 }
+
+// mixWords applies rounds of mixStep to every word. Eight chains at a time hide
+// the latency of the multiplication.
+func mixWords(x []uint32, rounds int) {
+	for ; len(x) >= 8; x = x[8:] {
+		mixEight((*[8]uint32)(x), rounds)
+	}
+	if len(x) > 0 {
+		var rest [8]uint32
+		copy(rest[:], x)
+		mixEight(&rest, rounds)
+		copy(x, rest[:])
+	}
+}
+
+func mixEight(x *[8]uint32, rounds int) {
+	a, b, c, d, e, f, g, h := x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
+	for range rounds {
+		a, b, c, d = mixStep(a), mixStep(b), mixStep(c), mixStep(d)
+		e, f, g, h = mixStep(e), mixStep(f), mixStep(g), mixStep(h)
+	}
+	*x = [8]uint32{a, b, c, d, e, f, g, h}
+}
+
+func mixWork(_ *dag.Block, x []uint32, rounds int) { mixWords(x, rounds) }
+
+func computeWork(_ *dag.Block, x []uint32, rounds int) {
+	for i := 0; i < len(x); i += 2 {
+		p, q := x[i], x[i+1]
+		v := [8]uint32{p, p + 1, p + 2, p + 3, q, q + 1, q + 2, q + 3}
+		mixEight(&v, rounds)
+		x[i], x[i+1] = v[0]+2*(v[1]+v[2]+v[3]), v[4]+2*(v[5]+v[6]+v[7])
+	}
+}
+
+func memoryWork(b *dag.Block, x []uint32, rounds int) {
+	table := (*[4 * tableVectors]uint32)(dag.Slice[uint32](b, argRest))
+	at := blockIndex(b) * golden
+	for range rounds {
+		for range 4 {
+			for i := range x {
+				v := table[at%tableVectors*4:][:4]
+				x[i] += v[0] + v[1] + v[2] + v[3]
+				at++
+			}
+		}
+		mixWords(x, 1)
+	}
+}
+
+func sharedWork(_ *dag.Block, x []uint32, rounds int) {
+	var tile [2][tileHalf]uint32
+	for i := range 2 * tileHalf {
+		tile[i/tileHalf][i%tileHalf] = x[i%len(x)] + uint32(i)
+	}
+	for r := range uint(rounds) {
+		from, to := &tile[r%2], &tile[1-r%2]
+		for i, v := range x {
+			const n = tileColumns
+			c := (uint(i) + r + 1) % n
+			v += from[c] + from[c+n] + from[c+2*n] + from[c+3*n] + from[c+4*n] + from[c+5*n] + from[c+6*n] + from[c+7*n]
+			v = mixStep(v)
+			x[i], to[(uint(i)+r/2*uint(len(x)))%tileHalf] = v, v
+		}
+	}
+}
+
+func registersWork(_ *dag.Block, x []uint32, rounds int) {
+	var ring [ringWords]uint32
+	for t := range x {
+		for i := range ring {
+			ring[i] = x[t] + uint32(i)*golden
+		}
+		for range rounds {
+			turnRing(ring[:])
+		}
+		for _, v := range &ring {
+			x[t] += v
+		}
+	}
+}
+
+// turnRing updates each word of a ring from the next, in place.
+func turnRing(ring []uint32) {
+	v := ring[0]
+	for i := 1; i < len(ring); i++ {
+		next := ring[i]
+		ring[i-1], v = v*golden+next>>7, next
+	}
+	ring[len(ring)-1] = v*golden + ring[0]>>7
+}
