@@ -1,7 +1,10 @@
 package workloads
 
+import "github.com/dagbench/dagbench/workloads/internal/interp"
+
 var catalog = []workload{
 	{"layered", "layers of compute, memory, shared-memory and register tasks; most last microseconds, a few milliseconds", layered},
+	{"interp", "13x13 interpolation of scattered points onto a grid, as in a non-uniform FFT", interp.Configure},
 	{"hetero", "tasks of unequal length, each after the one above it and a random one of that step", hetero},
 	{"chain", "each task after the one before", chain},
 	{"fanout", "one root and its successors, with an optional join", fanout},

@@ -1,0 +1,45 @@
+package interp
+
+import (
+	_ "embed"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+//go:embed direct.cu
+var directSource string
+
+// bytesPerMicrosecond is a rough memory bandwidth, for the tasks' costs.
+const bytesPerMicrosecond = 2.5e6
+
+func addDirect[T float](p *problem) {
+	cleared := p.AddTask(dag.Task{
+		Name:   "clear",
+		Memset: &dag.Memset{Dst: p.grid, Bytes: p.gridBytes()},
+		Cost:   2 + float64(p.gridBytes())/bytesPerMicrosecond,
+	})
+	p.AddTask(dag.Task{
+		Name:   "spread",
+		Body:   p.body("interp_direct", windowSource+section("direct.cu", directSource), directTwin[T]),
+		Args:   []dag.Arg{dag.In(p.points), dag.InOut(p.grid), dag.Int(p.side)},
+		Nested: &dag.Nested{Items: p.count, Inner: taps * taps},
+		Cost:   2 + 4e-4*float64(p.count*p.element.Size()),
+		Load:   1,
+	}, cleared)
+}
+
+func directTwin[T float](b *dag.Block) {
+	point, grid, side := dag.Slice[T](b, 0)[b.Index*fields:], dag.Slice[T](b, 1), b.Args[2].Int()
+	x, dx := locate(point[0], side)
+	y, dy := locate(point[1], side)
+	var wx, wy [taps]T
+	for m := range taps {
+		wx[m], wy[m] = T(weight(dx-float64(m-radius))), T(weight(dy-float64(m-radius)))
+	}
+	for j := range b.Inner {
+		m, n := j/taps, j%taps
+		cell, w := 2*(wrap(x+m, side)*side+wrap(y+n, side)), wx[m]*wy[n]
+		accumulate(&grid[cell], point[2]*w)
+		accumulate(&grid[cell+1], point[3]*w)
+	}
+}

@@ -1,0 +1,93 @@
+package interp
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/internal/parallel"
+)
+
+// oracle computes the grid in float64, straight from the formula. It shares no
+// arithmetic with the twins, so that a mistake in either shows.
+//
+// Points are ordered by row and cut into equal parts, each summed into a band
+// of rows of its own. So clustered points are as parallel as uniform ones, and
+// the result does not depend on the number of processors.
+func oracle[T float](points, grid []T, side int) {
+	order := orderByRow(points, side)
+	parts := slices.Collect(slices.Chunk(order, max(4096, ceilDiv(len(order), 64))))
+	bands := make([]band, len(parts))
+	parallel.Ranges(len(parts), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			bands[i] = sumBand(points, parts[i], side)
+		}
+	})
+	sum := make([]complex128, side*side)
+	for _, b := range bands {
+		for i, v := range b.cells {
+			sum[(b.top*side+i)%len(sum)] += v
+		}
+	}
+	for i, v := range sum {
+		grid[2*i], grid[2*i+1] = T(real(v)), T(imag(v))
+	}
+}
+
+// A band is whole rows from top on, which may run past the grid's last.
+type band struct {
+	top   int
+	cells []complex128
+}
+
+func sumBand[T float](points []T, part []int32, side int) band {
+	row := func(i int32) int { return exactCell(float64(points[int(i)*fields]), 0, side) }
+	top := row(part[0])
+	cells := make([]complex128, (row(part[len(part)-1])-top+13)*side)
+	for _, i := range part {
+		p := points[int(i)*fields:]
+		x, y, re, im := float64(p[0]), float64(p[1]), float64(p[2]), float64(p[3])
+		var columns [13]int
+		var wy [13]float64
+		for n := range 13 {
+			columns[n], wy[n] = exactCell(y, n, side), exactWeight(y, n)
+		}
+		rows := cells[(row(i)-top)*side:]
+		for m := range 13 {
+			wx := exactWeight(x, m)
+			for n, column := range columns {
+				rows[m*side+column] += complex(re*wx*wy[n], im*wx*wy[n])
+			}
+		}
+	}
+	return band{top, cells}
+}
+
+// orderByRow returns the points' indices by the first row that each reaches.
+func orderByRow[T float](points []T, side int) []int32 {
+	rows := make([][]int32, side)
+	for i := range len(points) / fields {
+		row := exactCell(float64(points[i*fields]), 0, side)
+		rows[row] = append(rows[row], int32(i))
+	}
+	return slices.Concat(rows...)
+}
+
+func exactCell(x float64, m, side int) int {
+	cell := (int(math.RoundToEven(2*x)) + m - 6 + side/2) % side
+	if cell < 0 {
+		cell += side
+	}
+	return cell
+}
+
+func exactWeight(x float64, m int) float64 {
+	const c, k, a = 2.0, 6.0, (2-1/2.0)*math.Pi - 0.01
+	t := c*x - math.RoundToEven(c*x) - (float64(m) - k)
+	switch p := k*k - t*t; {
+	case p > 0:
+		return math.Sinh(a*math.Sqrt(p)) / (math.Pi * math.Sqrt(p))
+	case p < 0:
+		return math.Sin(a*math.Sqrt(-p)) / (math.Pi * math.Sqrt(-p))
+	}
+	return a / math.Pi
+}
