@@ -3,7 +3,6 @@ package dagfile
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,7 +35,7 @@ func parseCost(text string, unit float64) (float64, error) {
 
 func checkCost(v float64) error {
 	switch {
-	case math.IsNaN(v) || math.IsInf(v, 0):
+	case notFinite(v):
 		return fmt.Errorf("cost %v is not a finite number", v)
 	case v < 0:
 		return fmt.Errorf("cost %v is negative", v)
@@ -78,8 +77,7 @@ func (d *draft) scaleCosts(costs []float64, scale float64) {
 	case scale != 0:
 		d.notef("costs (%s) are scaled by %g us a unit", cmp.Or(d.unit, "microseconds"), scale)
 	case d.unit != "":
-		slices.Sort(costs)
-		scale = typicalCost / (costs[(len(costs)-1)/2]/2 + costs[len(costs)/2]/2)
+		scale = typicalCost / median(costs)
 		d.notef("costs (%s) are scaled by %.4g us a unit, so that the median task takes %g us; --cost-scale changes that",
 			d.unit, scale, typicalCost)
 	default:
@@ -88,6 +86,12 @@ func (d *draft) scaleCosts(costs []float64, scale float64) {
 	for id := range d.len() {
 		d.Task(id).Cost *= scale
 	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	lo, hi := values[(len(values)-1)/2], values[len(values)/2]
+	return lo + (hi-lo)/2
 }
 
 func (d *draft) assumeCosts() {
@@ -99,6 +103,6 @@ func (d *draft) assumeCosts() {
 	}
 	if len(assumed) > 0 {
 		d.notef("%g us is assumed for %s without a cost, such as %s; --costs=FILE gives durations",
-			typicalCost, count(len(assumed), "task"), excerpt(d.Task(assumed[0]).Name))
+			typicalCost, count(len(assumed), "task"), excerpt(d.name(assumed[0])))
 	}
 }

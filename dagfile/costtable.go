@@ -3,15 +3,18 @@ package dagfile
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 )
 
 // A costTable holds durations in microseconds, by task or kernel name.
 type costTable struct {
-	path  string
-	names []string
-	costs map[string]float64
+	path    string
+	names   []string // in the file's order
+	samples map[string][]float64
 }
 
 func readCostTable(path string) (*costTable, error) {
@@ -19,29 +22,155 @@ func readCostTable(path string) (*costTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &costTable{path: path, costs: map[string]float64{}}
+	t, err := parseCostTable(path, text)
+	return t, inFile(path, err)
+}
+
+func parseCostTable(path, text string) (*costTable, error) {
+	rows, err := splitRows(text)
+	if err != nil {
+		return nil, err
+	}
+	c, rows := findColumns(rows)
+	if len(rows) == 0 {
+		return nil, errors.New("the file has no rows of a name and a duration")
+	}
+	t := &costTable{path: path, samples: map[string][]float64{}}
+	for _, r := range rows {
+		// A stray field is most likely the rest of a number with a comma in it.
+		if len(r.fields) <= max(c.name, c.duration) || len(r.fields) > c.count {
+			return nil, r.at.errorf("the row has %s, not %d; give a name and a duration, with a decimal point",
+				count(len(r.fields), "field"), c.count)
+		}
+		name := r.fields[c.name]
+		cost, err := parseCost(r.fields[c.duration], c.unit)
+		if err != nil {
+			return nil, r.at.wrap(err)
+		}
+		if t.samples[name] == nil {
+			t.names = append(t.names, name)
+		}
+		t.samples[name] = append(t.samples[name], cost)
+	}
+	return t, nil
+}
+
+type row struct {
+	at     place
+	fields []string // trimmed, up to the last that is not empty
+}
+
+// splitRows returns the rows that are not empty, split at the separator that the last one uses.
+func splitRows(text string) ([]row, error) {
 	r := csv.NewReader(strings.NewReader(text))
-	r.FieldsPerRecord = 2
+	r.FieldsPerRecord, r.Comment = -1, '#'
+	for _, fields := range records(quotedField.ReplaceAllString(text, "x"), "#") {
+		switch l := strings.Join(fields, ""); {
+		case strings.Contains(l, ";"):
+			r.Comma = ';'
+		case strings.Contains(l, ",") || !strings.Contains(text, "\t"):
+			r.Comma = ','
+		default:
+			r.Comma = '\t'
+		}
+	}
+	r.TrimLeadingSpace = r.Comma != '\t'
+	var rows []row
 	for {
-		row, err := r.Read()
+		fields, err := r.Read()
 		if errors.Is(err, io.EOF) {
-			return t, nil
+			return rows, nil
 		}
 		if err != nil {
-			return nil, inFile(path, err)
+			return nil, err
 		}
-		if t.costs[row[0]], err = parseCost(row[1], 1); err != nil {
-			return nil, inFile(path, err)
+		used := 0
+		for i := range fields {
+			if fields[i] = strings.TrimSpace(fields[i]); fields[i] != "" {
+				used = i + 1
+			}
 		}
-		t.names = append(t.names, row[0])
+		if n, _ := r.FieldPos(0); used > 0 {
+			rows = append(rows, row{line(n), fields[:used]})
+		}
 	}
 }
 
-func (t *costTable) apply(d *draft) error {
-	for id := range d.len() {
-		if cost, ok := t.costs[d.Task(id).Name]; ok {
-			d.Task(id).Cost, d.origins[id].costed = cost, true
+type columns struct {
+	name, duration, count int
+	unit                  float64
+}
+
+var (
+	quotedField = regexp.MustCompile(`"[^"]*"`)
+	nameHeading = regexp.MustCompile(`(?i)^((task|kernel)([ _]?name)?|name)$`)
+	// In order of preference, so that a profiler's summary gives its median and not its total.
+	durationHeadings = []*regexp.Regexp{
+		regexp.MustCompile(`(?i)^(duration|cost)\D*$`),
+		regexp.MustCompile(`(?i)^med\D*$`),
+		regexp.MustCompile(`(?i)^(avg|average|mean)\D*$`),
+		regexp.MustCompile(`(?i)^((run)?time[^%\d]*|[num]?s)$`),
+	}
+	headingUnit = regexp.MustCompile(`(?:^|[ _(\[/])([nu\x{b5}\x{3bc}m]?s|(?:nano|micro|milli)?seconds)(?:ec)?[)\]]?$`)
+	numeric     = regexp.MustCompile(`(?i)\d|^[+-]?(nan|inf)`)
+)
+
+// findColumns returns the layout of the table, and its rows below any title and header.
+func findColumns(rows []row) (columns, []row) {
+	for i, r := range rows {
+		name := slices.IndexFunc(r.fields, nameHeading.MatchString)
+		if name < 0 {
+			continue
 		}
+		for _, heading := range durationHeadings {
+			if duration := slices.IndexFunc(r.fields, heading.MatchString); duration >= 0 {
+				return columns{name, duration, len(r.fields), unitOf(r.fields[duration])}, rows[i+1:]
+			}
+		}
+	}
+	if len(rows) > 0 && len(rows[0].fields) == 2 && !numeric.MatchString(rows[0].fields[1]) {
+		return columns{0, 1, 2, unitOf(rows[0].fields[1])}, rows[1:]
+	}
+	return columns{0, 1, 2, 1}, rows
+}
+
+var unitSymbols = strings.NewReplacer("nano", "n", "micro", "u", "milli", "m", "seconds", "s")
+
+func unitOf(heading string) float64 {
+	if m := headingUnit.FindStringSubmatch(strings.ToLower(heading)); m != nil {
+		return microseconds[unitSymbols.Replace(m[1])]
+	}
+	return 1
+}
+
+// apply gives each task the median duration under its name, or else under its kernel's.
+func (t *costTable) apply(d *draft) error {
+	medians := make(map[string]float64, len(t.names))
+	for name, samples := range t.samples {
+		medians[name] = median(samples)
+	}
+	used, changed := map[string]bool{}, 0
+	for id := range d.len() {
+		task, o := d.Task(id), &d.origins[id]
+		for _, name := range [...]string{o.kernel, task.Name} {
+			if cost, ok := medians[name]; ok && name != "" {
+				task.Cost, o.costed, used[name] = cost, true, true
+				if task.Synthetic != nil {
+					task.Synthetic.Rounds = 0
+				}
+			}
+		}
+		if used[o.kernel] || used[task.Name] {
+			changed++
+		}
+	}
+	unused := slices.DeleteFunc(slices.Clone(t.names), func(name string) bool { return used[name] })
+	if changed == 0 {
+		return fmt.Errorf("no task or kernel has any of the names in %s, such as %s", t.path, excerpt(unused[0]))
+	}
+	d.notef("%s gives the costs of %d of %s", t.path, changed, count(len(d.origins), "task"))
+	if len(unused) > 0 {
+		d.notef("warning: no task or kernel matches %s in %s, such as %s", count(len(unused), "name"), t.path, excerpt(unused[0]))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@
 package dagfile
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -34,6 +33,10 @@ type format struct {
 
 var formats = []format{
 	{[]string{".json"}, regexp.MustCompile(`^\s*\{\s*"`), readJSON},
+	{[]string{".yaml", ".yml"}, regexp.MustCompile(`(?m)^(version|tasks) *:`), readYAML},
+	{[]string{".mtx"}, regexp.MustCompile(`(?i)^\s*%+MatrixMarket`), readMatrixMarket},
+	{[]string{".dot", ".gv"}, regexp.MustCompile(`(?im)^\s*(strict\s+)?(di)?graph\b[^{]*\{`), readDOT},
+	{[]string{".stg"}, regexp.MustCompile(`^(\s*#.*\n)*\s*\d+\s*\n\s*0\s+0\s+0\s`), readSTG},
 }
 
 // Extensions returns the file extensions that Read knows, in lower case and with the dot.
@@ -83,8 +86,6 @@ func parse(path, text string, scale float64, table *costTable) (*dag.Graph, erro
 	}
 	return d.build()
 }
-
-var errEmpty = errors.New("the file is empty")
 
 func chooseFormat(path, text string) (format, error) {
 	extension, head := strings.ToLower(filepath.Ext(path)), text[:min(len(text), 64<<10)]

@@ -3,6 +3,9 @@ package dagfile
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/suggest"
@@ -17,6 +20,10 @@ type draft struct {
 	edges   int
 	// unit names the unit of the file's costs, unless that is microseconds.
 	unit string
+	// concurrent marks the buffers that unordered tasks may share. It is nil
+	// in formats that name no buffers.
+	concurrent map[dag.BufferID]bool
+	noted      map[string]bool
 }
 
 // An origin is what a file says of a task, beyond what dag.Task holds.
@@ -28,27 +35,45 @@ type origin struct {
 	costed bool
 }
 
-func newDraft(path string) *draft { return &draft{path: path, ids: map[string]dag.TaskID{}} }
+func newDraft(path string) *draft {
+	return &draft{path: path, ids: map[string]dag.TaskID{}, noted: map[string]bool{}}
+}
 
 func (d *draft) len() dag.TaskID { return dag.TaskID(len(d.origins)) }
 
-func (d *draft) notef(format string, args ...any) { d.AddNote(fmt.Sprintf(format, args...)) }
+// name is what dag.Graph.Name will return.
+func (d *draft) name(id dag.TaskID) string {
+	if name := d.Task(id).Name; name != "" {
+		return name
+	}
+	return "#" + strconv.Itoa(int(id))
+}
 
-// add adds a task, which must be known by its name from then on.
+// notef adds a note once, and keeps a file's control characters off the terminal.
+func (d *draft) notef(format string, args ...any) {
+	note := strings.Join(strings.FieldsFunc(fmt.Sprintf(format, args...), unicode.IsControl), " ")
+	if !d.noted[note] {
+		d.noted[note] = true
+		d.AddNote(note)
+	}
+}
+
 func (d *draft) add(t dag.Task, o origin) (dag.TaskID, error) {
-	key := t.Name
-	if key == "" {
-		key = fmt.Sprintf("#%d", d.len())
-	}
-	if first, ok := d.ids[key]; ok {
-		return 0, o.at.errorf("task %q is defined twice, first at %v", key, d.origins[first].at)
-	}
 	if err := dag.CheckSize(len(d.origins)+1, 0); err != nil {
 		return 0, o.at.wrap(err)
 	}
-	d.ids[key] = d.len()
+	if part := t.Threads % dag.WarpSize; part != 0 && t.Synthetic != nil {
+		t.Threads += dag.WarpSize - part
+		d.notef("block sizes are rounded up to whole warps of %d threads", dag.WarpSize)
+	}
+	id := d.AddTask(t)
 	d.origins = append(d.origins, o)
-	return d.AddTask(t), nil
+	name := d.name(id)
+	if first, ok := d.ids[name]; ok {
+		return 0, o.at.errorf("task %q is defined twice, first at %v", name, d.origins[first].at)
+	}
+	d.ids[name] = id
+	return id, nil
 }
 
 // addSynthetic adds a task known only by its name and, unless nil, its cost.
@@ -68,7 +93,7 @@ func (d *draft) find(name string, at place) (dag.TaskID, error) {
 	if !ok {
 		var names []string
 		for id := range d.len() {
-			names = append(names, d.Task(id).Name)
+			names = append(names, d.name(id))
 		}
 		return 0, at.wrap(suggest.Unknown("task", name, names))
 	}
@@ -77,7 +102,7 @@ func (d *draft) find(name string, at place) (dag.TaskID, error) {
 
 func (d *draft) link(from, to dag.TaskID, at place) error {
 	if from == to {
-		return at.errorf("task %q depends on itself", d.Task(to).Name)
+		return at.errorf("task %q depends on itself", d.name(to))
 	}
 	d.edges++
 	if err := dag.CheckSize(0, d.edges); err != nil {
@@ -112,6 +137,16 @@ func (d *draft) build() (*dag.Graph, error) {
 		return nil, d.origins[task.Task].at.wrap(err)
 	case errors.As(err, &cycle):
 		return nil, d.origins[cycle.Tasks[0]].at.wrap(err)
+	case err != nil || d.concurrent == nil:
+		return g, err
 	}
-	return g, err
+	warnings := hazardWarnings(g, d.concurrent)
+	if len(warnings) == 0 {
+		return g, nil
+	}
+	b := g.Edit()
+	for _, w := range warnings {
+		b.AddNote(w)
+	}
+	return b.Build()
 }

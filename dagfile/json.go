@@ -1,6 +1,7 @@
 package dagfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -10,15 +11,35 @@ import (
 // readJSON tells the JSON formats apart by their top-level keys.
 func readJSON(d *draft, text string) error {
 	var file struct {
-		TaskGraph *sagaGraph `json:"task_graph"`
+		TaskGraph *sagaGraph  `json:"task_graph"`
+		Workflow  *wfWorkflow `json:"workflow"`
+		// SAGA also saves a task graph by itself.
+		Dependencies json.RawMessage `json:"dependencies"`
+		Version      json.RawMessage `json:"version"`
+		Tasks        json.RawMessage `json:"tasks"`
 	}
 	if err := json.Unmarshal([]byte(text), &file); err != nil {
 		return explainJSON(text, err)
 	}
-	if file.TaskGraph == nil {
-		return errors.New(`there is no "task_graph"`)
+	switch {
+	case file.TaskGraph != nil:
+		return file.TaskGraph.read(d)
+	case file.Workflow != nil:
+		return file.Workflow.read(d)
+	case file.Version == nil && file.Dependencies != nil:
+		var g sagaGraph
+		if err := json.Unmarshal([]byte(text), &g); err != nil {
+			return explainJSON(text, err)
+		}
+		return g.read(d)
+	case file.Version == nil && file.Tasks == nil:
+		return errors.New(`unknown JSON format: it has no "version" and "tasks" (native), "task_graph" (SAGA) or "workflow" (WfFormat)`)
 	}
-	return file.TaskGraph.read(d)
+	root, err := parseJSON(text)
+	if err != nil {
+		return err
+	}
+	return readNative(d, root)
 }
 
 // explainJSON rewords an error of encoding/json with a line, and without Go's type names.
@@ -43,16 +64,11 @@ func explainJSON(text string, err error) error {
 		want := map[reflect.Kind]string{
 			reflect.Float64: "a finite number", reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object",
 		}[mismatch.Type.Kind()]
-		what := mismatch.Field
-		if what == "" {
-			what = "the file"
-		}
+		what := cmp.Or(mismatch.Field, "the file")
 		return lineAt(text, int(mismatch.Offset)).errorf("%s must be %s, not this %s", what, want, mismatch.Value)
 	}
 	return err
 }
-
-var errTruncated = errors.New("the file ends too soon; is it truncated?")
 
 // A jsonName is a task's name, which generators also write as a number.
 type jsonName string

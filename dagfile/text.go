@@ -1,6 +1,7 @@
 package dagfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -19,8 +20,10 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileBytes>>20)
-	errTooDeep  = fmt.Errorf("nesting is deeper than the limit of %d", maxNesting)
+	errEmpty     = errors.New("the file is empty")
+	errTruncated = errors.New("the file ends too soon; is it truncated?")
+	errTooLarge  = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileBytes>>20)
+	errTooDeep   = fmt.Errorf("nesting is deeper than the limit of %d", maxNesting)
 )
 
 func readBytes(path string) ([]byte, error) {

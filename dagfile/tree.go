@@ -1,0 +1,139 @@
+package dagfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A native file is read as a tree of yaml.Node, whether it is YAML or JSON,
+// which gives both one schema and errors with lines.
+
+// maxAliasBytes bounds what YAML aliases add to a file, counting 8 bytes and its text for a node.
+const maxAliasBytes = 64 << 20
+
+func parseYAML(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errEmpty
+		case errors.Is(err, io.EOF):
+			_, err := (&expansion{sizes: map[*yaml.Node]int{}}).measure(root, 0)
+			return root, err
+		case err != nil:
+			return nil, explainYAML(err)
+		case len(document.Content) == 0 || resolve(document.Content[0]) == nil:
+		case root != nil:
+			return nil, line(document.Line).errorf("a second YAML document starts here; a file holds one graph")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func explainYAML(err error) error {
+	var n int
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(cause, "line %d:", &n); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	return line(n).errorf("invalid YAML: %s", cause)
+}
+
+// An expansion measures a tree as if its aliases were written out, without doing so.
+type expansion struct {
+	sizes map[*yaml.Node]int // of the anchors that have ended
+	added int
+}
+
+func (e *expansion) measure(n *yaml.Node, depth int) (int, error) {
+	if depth > maxNesting {
+		return 0, line(n.Line).wrap(errTooDeep)
+	}
+	if n.Kind == yaml.AliasNode {
+		size, ended := e.sizes[n.Alias]
+		if !ended {
+			return 0, line(n.Line).errorf("alias *%s is part of its own anchor", n.Value)
+		}
+		if e.added += size; e.added > maxAliasBytes {
+			return 0, line(n.Line).errorf("aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
+		}
+		return size, nil
+	}
+	total := 8 + len(n.Value)
+	for _, child := range n.Content {
+		size, err := e.measure(child, depth+1)
+		if err != nil {
+			return 0, err
+		}
+		total += size
+	}
+	if n.Anchor != "" {
+		e.sizes[n] = total
+	}
+	return total, nil
+}
+
+// resolve follows an alias, and returns nil for a value that is missing or null.
+func resolve(n *yaml.Node) *yaml.Node {
+	if n != nil && n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if n == nil || n.Tag == "!!null" {
+		return nil
+	}
+	return n
+}
+
+// parseJSON takes valid JSON. The YAML parser would refuse some, such as surrogate pairs.
+func parseJSON(text string) (*yaml.Node, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	for at, offset := 1, int64(0); ; {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return open[0].Content[0], nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		at += strings.Count(text[offset:decoder.InputOffset()], "\n")
+		offset = decoder.InputOffset()
+		n := &yaml.Node{Kind: yaml.ScalarNode, Line: at}
+		switch token := token.(type) {
+		case nil:
+			n.Tag = "!!null"
+		case string:
+			n.Value = token
+		case json.Number:
+			n.Value = token.String()
+		case bool:
+			n.Value = strconv.FormatBool(token)
+		case json.Delim:
+			switch token {
+			case '{':
+				n.Kind = yaml.MappingNode
+			case '[':
+				n.Kind = yaml.SequenceNode
+			default:
+				open = open[:len(open)-1]
+				continue
+			}
+		}
+		parent := open[len(open)-1]
+		parent.Content = append(parent.Content, n)
+		if n.Kind != yaml.ScalarNode {
+			if open = append(open, n); len(open) > maxNesting+1 {
+				return nil, line(at).wrap(errTooDeep)
+			}
+		}
+	}
+}
