@@ -23,9 +23,11 @@ type Calibration struct {
 	Rates map[string]Rate `json:"rates"`
 }
 
+const nominalSMs = 132
+
 // Nominal returns the calibration to use without a GPU, roughly an H100's.
 func Nominal() Calibration {
-	c := Calibration{SMs: 132, Rates: map[string]Rate{}}
+	c := Calibration{SMs: nominalSMs, Rates: map[string]Rate{}}
 	for _, k := range syntheticKinds {
 		c.Rates[k.name] = k.nominal
 	}

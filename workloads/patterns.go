@@ -19,8 +19,8 @@ type pattern struct {
 	degree int
 }
 
-func itersOption(o *spec.Options, def int) int {
-	return o.Int("iters", def, 0, math.MaxUint32, "rounds of mixing in each task")
+func itersOption(o *spec.Options) int {
+	return o.Int("iters", 0, 0, math.MaxUint32, "rounds of mixing in each task")
 }
 
 // taskBench makes a workload of a pattern, which may declare options of its own.
@@ -28,7 +28,7 @@ func taskBench(define func(o *spec.Options, width, steps int) pattern) func(*spe
 	return func(o *spec.Options) func() (*dag.Graph, error) {
 		width := o.Int("width", 32, 1, dag.MaxTasks, "tasks in a step")
 		steps := o.Int("steps", 100, 1, dag.MaxTasks, "number of steps")
-		iters := itersOption(o, 0)
+		iters := itersOption(o)
 		p := define(o, width, steps)
 		return func() (*dag.Graph, error) { return p.build(width, steps, iters) }
 	}

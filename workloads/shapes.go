@@ -12,13 +12,13 @@ import (
 
 func chain(o *spec.Options) func() (*dag.Graph, error) {
 	steps := o.Int("steps", 1000, 1, dag.MaxTasks, "number of tasks")
-	iters := itersOption(o, 0)
+	iters := itersOption(o)
 	return func() (*dag.Graph, error) { return window(1, 0, 0).build(1, steps, iters) }
 }
 
 func fanout(o *spec.Options) func() (*dag.Graph, error) {
 	width := o.Int("width", 1024, 1, dag.MaxTasks, "successors of the root")
-	iters := itersOption(o, 0)
+	iters := itersOption(o)
 	join := o.Bool("join", false, "end with a task that follows them all")
 	return func() (*dag.Graph, error) {
 		tasks, edges := 1+width, width
@@ -75,7 +75,7 @@ func randomGraph(o *spec.Options) func() (*dag.Graph, error) {
 	tasks := o.Int("tasks", 1000, 1, dag.MaxTasks, "number of tasks")
 	degree := o.Int("degree", 2, 0, dag.MaxTasks, "mean number of predecessors drawn for a task")
 	seed := seedOption(o, "the edges")
-	iters := itersOption(o, 0)
+	iters := itersOption(o)
 	return func() (*dag.Graph, error) {
 		if err := dag.CheckSize(tasks, (tasks-1)*degree); err != nil {
 			return nil, err

@@ -159,24 +159,23 @@ func sharedWork(_ *dag.Block, x []uint32, rounds int) {
 func registersWork(_ *dag.Block, x []uint32, rounds int) {
 	var ring [ringWords]uint32
 	for t := range x {
-		for i := range ring {
-			ring[i] = x[t] + uint32(i)*golden
-		}
-		for range rounds {
-			turnRing(ring[:])
-		}
+		runRing(ring[:], x[t], rounds)
 		for _, v := range &ring {
 			x[t] += v
 		}
 	}
 }
 
-// turnRing updates each word of a ring from the next, in place.
-func turnRing(ring []uint32) {
-	v := ring[0]
-	for i := 1; i < len(ring); i++ {
-		next := ring[i]
-		ring[i-1], v = v*golden+next>>7, next
+// runRing fills a ring from x. Each round then updates every word from the next, in place.
+func runRing(ring []uint32, x uint32, rounds int) {
+	for i := range ring {
+		ring[i] = x + uint32(i)*golden
 	}
-	ring[len(ring)-1] = v*golden + ring[0]>>7
+	for range rounds {
+		v, rest := ring[0], ring[1:]
+		for i, next := range rest {
+			ring[i], v = v*golden+next>>7, next
+		}
+		ring[len(rest)] = v*golden + ring[0]>>7
+	}
 }

@@ -33,3 +33,8 @@ func seededWords(name string, words int) dag.Buffer {
 		}
 	}}
 }
+
+// fixedWords returns a device buffer that holds words whatever the seed.
+func fixedWords(name string, words []uint32) dag.Buffer {
+	return dag.Buffer{Name: name, Len: len(words), Fill: func(_ uint64, data []byte) { copy(dag.View[uint32](data), words) }}
+}

@@ -1,0 +1,156 @@
+package workloads
+
+import (
+	_ "embed"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/spec"
+)
+
+//go:embed mandelbrot.cu
+var mandelbrotSource string
+
+var (
+	borderBody = &dag.Body{Name: "mandelbrot_border", Source: mandelbrotSource, File: "mandelbrot.cu", Line: 1, Twin: borderTwin}
+	pixelsBody = &dag.Body{Name: "mandelbrot_pixels", Source: mandelbrotSource, File: "mandelbrot.cu", Line: 1, Twin: pixelsTwin}
+)
+
+// A subdivision cuts an image into squares of side tile, and then each square
+// into split by split parts, down to side leaf.
+type subdivision struct{ size, dwell, tile, split, leaf int }
+
+func mandelbrot(o *spec.Options) func() (*dag.Graph, error) {
+	powerOfTwo := func(key string, def, lo, hi int, help string) int {
+		v := o.Int(key, def, lo, hi, help+", a power of two")
+		if v&(v-1) != 0 {
+			o.Rejectf("option %s is %d; it must be a power of two", key, v)
+		}
+		return v
+	}
+	var s subdivision
+	s.size = powerOfTwo("size", 4096, 2, 1<<15, "pixels on a side of the image")
+	s.dwell = o.Int("dwell", 1024, 1, 1<<24, "most iterations for a pixel")
+	s.tile = powerOfTwo("tile", min(256, s.size), 2, s.size, "side of the first squares")
+	s.split = powerOfTwo("split", 2, 2, 16, "parts that a side is cut into")
+	s.leaf = powerOfTwo("leaf", min(16, s.tile), 1, s.tile, "side of the squares computed pixel by pixel")
+	return s.build
+}
+
+func (s subdivision) squares(side int) int { return (s.size / side) * (s.size / side) }
+
+func (s subdivision) build() (*dag.Graph, error) {
+	sides := []int{s.tile}
+	for side := s.tile; side > s.leaf; {
+		side = max(side/s.split, s.leaf)
+		sides = append(sides, side)
+	}
+	var b dag.Builder
+	image := b.AddBuffer(dag.Buffer{Name: "image", Len: s.size * s.size, Shape: []int{s.size, s.size}, Output: true})
+	view := b.AddBuffer(dag.Buffer{Name: "view", Type: dag.Float32, Len: 3, Fill: s.fillView})
+	queue := b.AddBuffer(dag.Buffer{Name: "tiles", Len: s.squares(s.tile), Fill: s.fillTiles})
+	counts := b.AddBuffer(dag.Buffer{Name: "counts", Len: len(sides)})
+	previous := b.AddTask(dag.Task{Name: "clear counts", Memset: &dag.Memset{Dst: counts.At(0), Bytes: 4 * len(sides)}})
+	var count *dag.Ref
+	for level, side := range sides {
+		t := dag.Task{
+			Name: "pixels", Body: pixelsBody, Blocks: s.squares(side), Size: count,
+			Args: []dag.Arg{
+				dag.Out(image.At(0)), dag.Int(s.size), dag.In(view.At(0)), dag.Int(s.dwell), dag.In(queue.At(0)), dag.Int(side),
+			},
+		}
+		pixels := side * side
+		if next := level + 1; next < len(sides) {
+			queue = b.AddBuffer(dag.Buffer{Name: fmt.Sprint("squares_", sides[next]), Len: s.squares(sides[next])})
+			count = new(counts.At(4 * next))
+			t.Name, t.Body, t.Shared, pixels = fmt.Sprint("borders of ", side), borderBody, 8, 4*side
+			t.Args = append(t.Args, dag.Out(queue.At(0)), dag.InOut(*count), dag.Int(sides[next]))
+		}
+		t.Threads = min(max(pixels, dag.WarpSize), dag.DefaultThreads)
+		// The slowest thread sets the time, at about 20 ns an iteration.
+		t.Cost, t.Load = 2+0.02*float64(s.dwell*max(1, pixels/t.Threads)), 0.5
+		previous = b.AddTask(t, previous)
+	}
+	return b.Build()
+}
+
+// fillView moves the view by less than a pixel, which changes the image but hardly the work.
+func (s subdivision) fillView(seed uint64, data []byte) {
+	random, pixel := rand.New(namedSource(seed, "view")), 2/float32(s.size)
+	copy(dag.View[float32](data), []float32{-1.5 + pixel*random.Float32(), -1 + pixel*random.Float32(), pixel})
+}
+
+func (s subdivision) fillTiles(_ uint64, data []byte) {
+	cutSquare(dag.View[uint32](data), 0, s.size, s.tile)
+}
+
+// cutSquare writes the parts of a square to the start of queue.
+func cutSquare(queue []uint32, square uint32, side, part int) {
+	split := side / part
+	for i := range split * split {
+		queue[i] = square + uint32(i%split*part|i/split*part<<16)
+	}
+}
+
+// A square is the part of the image that one block works on.
+type square struct {
+	image           []uint32
+	view            []float32
+	size, limit     int
+	left, top, side int
+}
+
+func blockSquare(b *dag.Block) *square {
+	corner := int(dag.Slice[uint32](b, 4)[b.Index])
+	return &square{
+		image: dag.Slice[uint32](b, 0), size: b.Args[1].Int(), view: dag.Slice[float32](b, 2), limit: b.Args[3].Int(),
+		left: corner & 0xffff, top: corner >> 16, side: b.Args[5].Int(),
+	}
+}
+
+// dwell takes a place within the square. The conversions round each product,
+// which keeps the compiler from fusing it with a sum.
+func (s *square) dwell(column, row int) uint32 {
+	cx := s.view[0] + float32(s.view[2]*float32(s.left+column))
+	cy := s.view[1] + float32(s.view[2]*float32(s.top+row))
+	x, y := cx, cy
+	for dwell := range s.limit {
+		xx, yy := float32(x*x), float32(y*y)
+		if xx+yy >= 4 {
+			return uint32(dwell)
+		}
+		x, y = xx-yy+cx, float32((x+x)*y)+cy
+	}
+	return uint32(s.limit)
+}
+
+func (s *square) paint(dwell func(column, row int) uint32) {
+	for row := range s.side {
+		line := s.image[(s.top+row)*s.size+s.left:][:s.side]
+		for column := range line {
+			line[column] = dwell(column, row)
+		}
+	}
+}
+
+func borderTwin(b *dag.Block) {
+	s := blockSquare(b)
+	first, last := s.dwell(0, 0), s.side-1
+	for k := range last {
+		if s.dwell(k, 0) != first || s.dwell(last, k) != first || s.dwell(last-k, last) != first || s.dwell(0, last-k) != first {
+			part := b.Args[8].Int()
+			parts := uint32((s.side / part) * (s.side / part))
+			end := atomic.AddUint32(&dag.Slice[uint32](b, 7)[0], parts)
+			cutSquare(dag.Slice[uint32](b, 6)[end-parts:], uint32(s.left|s.top<<16), s.side, part)
+			return
+		}
+	}
+	s.paint(func(int, int) uint32 { return first })
+}
+
+func pixelsTwin(b *dag.Block) {
+	s := blockSquare(b)
+	s.paint(s.dwell)
+}

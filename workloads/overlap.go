@@ -1,0 +1,105 @@
+package workloads
+
+import (
+	"fmt"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/spec"
+)
+
+func packets(o *spec.Options) func() (*dag.Graph, error) {
+	count := o.Int("count", 32, 1, dag.MaxTasks, "number of packets")
+	size := sizeOption(o, "size", 4<<20, "bytes in a packet")
+	batch := o.Int("batch", 1, 1, dag.MaxTasks, "packets in each copy and kernel")
+	only := o.Choice("only", "keep just these tasks, with no edges, to measure their engines", "all", "copies", "kernels")
+	p := newPipeline(o)
+	return func() (*dag.Graph, error) {
+		batches, total := (count+batch-1)/batch, count*size
+		if err := dag.CheckSize(3*batches, 2*batches); err != nil {
+			return nil, err
+		}
+		add := packetTasks(p, only, total)
+		for i := range batches {
+			at := i * batch * size
+			add(fmt.Sprint(i), at, min(batch*size, total-at))
+		}
+		return p.finish()
+	}
+}
+
+// packetTasks adds buffers of total bytes, and returns a function that adds the tasks for a part of them.
+func packetTasks(p *pipeline, only string, total int) func(label string, at, bytes int) {
+	switch only {
+	case "copies":
+		hostIn, in := p.input("host_in", total, p.host), p.output("in", total, dag.Device)
+		out, hostOut := p.input("out", total, dag.Device), p.output("host_out", total, p.host)
+		return func(label string, at, bytes int) {
+			p.copy("upload "+label, in.At(at), hostIn.At(at), bytes)
+			p.copy("download "+label, hostOut.At(at), out.At(at), bytes)
+		}
+	case "kernels":
+		in, out := p.input("in", total, dag.Device), p.output("out", total, dag.Device)
+		return func(label string, at, bytes int) { p.kernel("process "+label, out.At(at), in.At(at), bytes) }
+	}
+	hostIn, in := p.input("host_in", total, p.host), p.scratch("in", total)
+	out, hostOut := p.scratch("out", total), p.output("host_out", total, p.host)
+	return func(label string, at, bytes int) {
+		upload := p.copy("upload "+label, in.At(at), hostIn.At(at), bytes)
+		process := p.kernel("process "+label, out.At(at), in.At(at), bytes, upload)
+		p.copy("download "+label, hostOut.At(at), out.At(at), bytes, process)
+	}
+}
+
+func stages(o *spec.Options) func() (*dag.Graph, error) {
+	need := o.Choice("need", "the stage whose result the host needs", "second", "last")
+	size := sizeOption(o, "size", 32<<20, "bytes in the buffer")
+	p := newPipeline(o)
+	return func() (*dag.Graph, error) {
+		in, host := p.input("in", size, dag.Device).At(0), p.output("host_out", size, p.host).At(0)
+		// The third stage writes elsewhere, so that it can run while its input is copied.
+		middle, out := p.scratch("middle", size).At(0), p.output("out", size, dag.Device).At(0)
+		second := p.kernel("second", middle, middle, size, p.kernel("first", middle, in, size))
+		if need == "second" {
+			p.copy("download", host, middle, size, second)
+		}
+		third := p.kernel("third", out, middle, size, second)
+		if need == "last" {
+			p.copy("download", host, out, size, third)
+		}
+		return p.finish()
+	}
+}
+
+func contention(o *spec.Options) func() (*dag.Graph, error) {
+	// The chain's kernels leave most of each SM's block slots free.
+	const chainBytes = 1 << 20
+	direction := o.Choice("small", "direction of the small copy", "h2d", "d2h")
+	size := sizeOption(o, "size", 128<<20, "bytes in the large copy")
+	smallSize := sizeOption(o, "small_size", 4096, "bytes in the small copy")
+	kernels := o.Int("kernels", 100, 1, dag.MaxTasks-3, "kernels in the chain")
+	p := newPipeline(o)
+	return func() (*dag.Graph, error) {
+		p.copy("large copy", p.output("host_large", size, p.host).At(0), p.input("large", size, dag.Device).At(0), size)
+
+		in, out := p.input("chain_in", chainBytes, dag.Device).At(0), p.output("chain_out", chainBytes, dag.Device).At(0)
+		last := p.kernel(fmt.Sprint("kernel 1 of ", kernels), out, in, chainBytes)
+		for i := 2; i <= kernels; i++ {
+			last = p.kernel(fmt.Sprintf("kernel %d of %d", i, kernels), out, out, chainBytes, last)
+		}
+		p.Task(last).Marked = true
+
+		var small dag.Ref
+		var copied dag.TaskID
+		if direction == "h2d" {
+			small = p.scratch("small", smallSize).At(0)
+			copied = p.copy("small copy", small, p.input("host_small", smallSize, p.host).At(0), smallSize)
+		} else {
+			small = p.input("small", smallSize, dag.Device).At(0)
+			copied = p.copy("small copy", p.output("host_small", smallSize, p.host).At(0), small, smallSize)
+		}
+		waiting := p.kernel("kernel after small copy", p.output("small_out", smallSize, dag.Device).At(0), small, smallSize, copied)
+		p.Task(copied).Submitter = 1
+		p.Task(waiting).Submitter, p.Task(waiting).Marked = 1, true
+		return p.finish()
+	}
+}
