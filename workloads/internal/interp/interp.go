@@ -41,7 +41,7 @@ func Configure(o *spec.Options) func() (*dag.Graph, error) {
 	c := config{
 		points: o.Int("points", 100000, 1, maxPoints, "points to generate"),
 		side:   o.Int("grid", 512, 1, maxGrid, "cells along each side of the grid"),
-		method: o.Choice("method", "one nested task with atomics", "direct"),
+		method: o.Choice("method", "one nested task with atomics, or a sort and matrix products", "direct", "tiled"),
 		dist:   o.Choice("dist", "points over the whole grid, or within 2% of each axis", "uniform", "cluster"),
 		input:  o.String("input", "", "CSV file of x,y,re,im, in place of generated points"),
 	}
@@ -86,13 +86,22 @@ func build[T float](c config) (*dag.Graph, error) {
 		Output: true, Tolerance: p.tolerance,
 	}).At(0)
 	p.SetOracle(func(m dag.Memory) { oracle(dag.View[T](m.From(p.points)), dag.View[T](m.From(p.grid)), p.side) })
-	addDirect[T](p)
+	if c.method == "direct" {
+		addDirect[T](p)
+	} else if err := addTiled[T](p); err != nil {
+		return nil, err
+	}
 	return p.Build()
 }
 
 // body names the instance of a function template for the problem's precision.
 func (p *problem) body(name, source string, twin func(*dag.Block)) *dag.Body {
-	return &dag.Body{Name: name + "<" + p.cuda + ">", Source: source, File: "window.cu", Line: 1, Twin: twin}
+	return newBody(name+"<"+p.cuda+">", source, twin)
+}
+
+// newBody takes a source that starts with windowSource.
+func newBody(name, source string, twin func(*dag.Block)) *dag.Body {
+	return &dag.Body{Name: name, Source: source, File: "window.cu", Line: 1, Twin: twin}
 }
 
 // gridBytes is the size of the output.

@@ -13,7 +13,7 @@ import (
 	"github.com/dagbench/dagbench/spec"
 )
 
-var methods = []string{"direct"}
+var methods = []string{"direct", "tiled"}
 
 func configure(options string) (*dag.Graph, error) {
 	_, o, err := spec.Parse("interp:" + options)
