@@ -60,20 +60,28 @@ type row struct {
 	fields []string // trimmed, up to the last that is not empty
 }
 
-// splitRows returns the rows that are not empty, split at the separator that the last one uses.
-func splitRows(text string) ([]row, error) {
-	r := csv.NewReader(strings.NewReader(text))
-	r.FieldsPerRecord, r.Comment = -1, '#'
-	for _, fields := range records(quotedField.ReplaceAllString(text, "x"), "#") {
-		switch l := strings.Join(fields, ""); {
-		case strings.Contains(l, ";"):
-			r.Comma = ';'
-		case strings.Contains(l, ",") || !strings.Contains(text, "\t"):
-			r.Comma = ','
-		default:
-			r.Comma = '\t'
+// separator returns the one that the last row uses, since the first may be a title.
+func separator(text string) rune {
+	var last string
+	for l := range strings.Lines(text) {
+		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
+			last = l
 		}
 	}
+	last = quotedField.ReplaceAllString(last, "")
+	switch {
+	case strings.Contains(last, ";"):
+		return ';'
+	case strings.Contains(last, "\t") && !spacedComma.MatchString(last):
+		return '\t'
+	}
+	return ','
+}
+
+// splitRows returns the rows that are not empty.
+func splitRows(text string) ([]row, error) {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.Comment, r.FieldsPerRecord = separator(text), '#', -1
 	r.TrimLeadingSpace = r.Comma != '\t'
 	var rows []row
 	for {
@@ -103,6 +111,7 @@ type columns struct {
 
 var (
 	quotedField = regexp.MustCompile(`"[^"]*"`)
+	spacedComma = regexp.MustCompile(`, *\t|\t *,`)
 	nameHeading = regexp.MustCompile(`(?i)^((task|kernel)([ _]?name)?|name)$`)
 	// In order of preference, so that a profiler's summary gives its median and not its total.
 	durationHeadings = []*regexp.Regexp{

@@ -1,0 +1,256 @@
+package dagfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+func fixture(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func tempFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func mustRead(t *testing.T, path string, o Options) *dag.Graph {
+	t.Helper()
+	g, err := Read(path, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+// outline gives each task as name:cost<predecessors.
+func outline(g *dag.Graph) string {
+	var tasks []string
+	for id := range dag.TaskID(g.Len()) {
+		s := fmt.Sprintf("%s:%.6g", g.Name(id), g.Task(id).Cost)
+		for _, p := range g.Preds(id) {
+			s += "<" + g.Name(p)
+		}
+		tasks = append(tasks, s)
+	}
+	return strings.Join(tasks, " ")
+}
+
+func hasNote(g *dag.Graph, part string) bool {
+	return slices.ContainsFunc(g.Notes(), func(note string) bool { return strings.Contains(note, part) })
+}
+
+const diamond = "a:2.5 b:5<a c:5<a d:10<b<c"
+
+var diamonds = map[string]string{
+	"diamond-saga.json":     diamond,
+	"diamond-wfformat.json": diamond,
+	"diamond.json":          diamond,
+	"diamond.yaml":          diamond,
+	"diamond.dot":           diamond,
+	"diamond-daggen.dot":    "1:2.5 2:5<1 3:5<1 4:10<2<3",
+	"diamond.stg":           "1:2.5 2:5<1 3:5<1 4:10<2<3",
+	"diamond.mtx":           "row1:2.5 row2:5<row1 row3:5<row1 row4:7.5<row2<row3",
+}
+
+func TestHowAFileIsSavedChangesNothing(t *testing.T) {
+	for name, want := range diamonds {
+		text := fixture(t, name)
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for variant, file := range map[string][2]string{
+			"plain":            {name, text},
+			"CRLF":             {name, strings.ReplaceAll(text, "\n", "\r\n")},
+			"BOM":              {name, "\ufeff" + text},
+			"UTF-16":           {name, wide},
+			"blank lines":      {name, "\n" + strings.ReplaceAll(text, "\n", "  \n\n")},
+			"no final newline": {name, strings.TrimSpace(text)},
+			"upper case":       {strings.ToUpper(name), text},
+			"other extension":  {"graph.txt", text},
+		} {
+			t.Run(name+"/"+variant, func(t *testing.T) {
+				if got := outline(mustRead(t, tempFile(t, file[0], file[1]), Options{})); got != want {
+					t.Errorf("got %s, want %s", got, want)
+				}
+			})
+		}
+	}
+}
+
+func TestForms(t *testing.T) {
+	for _, c := range []struct{ file, text, want, note string }{
+		{"chain.dot", "digraph{a->b->c;a->b}", "a:5 b:5<a c:5<b", "5 us is assumed for 3 tasks"},
+		{"comments.gv", "# one\nstrict DiGraph \"g\" { /* x -> y\n*/ größe\u00a0->\t\"任务 1\" // z\n} // end", "größe:5 任务 1:5<größe", ""},
+		{"words.dot", `digraph{conv-1.w:out:s->2nd; 2nd [Cost=1e+1]; "conv-1.w" [cost=0]}`, "conv-1.w:0 2nd:10<conv-1.w", ""},
+		{"defaults.dot", "digraph{node[cost=1] a; subgraph s {node[cost=2] b c[cost=3]} d}", "a:1 b:2 c:3 d:1", ""},
+		{"nested.dot", "digraph{{a {b}}->subgraph{c->d}}", "a:5 b:5 c:5<a<b d:5<a<b<c", ""},
+		{"html.dot", `digraph{node[size="4,4"] a[label=<<b>x -- y</b>>]}`, "a:5", ""},
+		{"edgecost.dot", "digraph{a->b[cost=9]}", "a:5 b:5<a", "warning: line 1 gives an edge a cost"},
+		{"bare.json", `{"tasks":[{"name":1,"cost":0},{"name":2,"cost":3}],"dependencies":[{"source":1,"target":"2"}]}`, "1:0 2:5<1", "median"},
+		{"old.json", `{"workflow":{"jobs":[{"name":"b","id":"2","runtime":3,"parents":["a"]},{"name":"a","runtime":1}]}}`, "b:7.5<a a:2.5", ""},
+		{"emoji.json", "{\"version\":1,\n\t\"tasks\":[{\"name\":\"\\ud83d\\ude00\\/\",\"after\":null}]}", "😀/:5", ""},
+		{"forward.yml", "---\nversion: 1\ntasks:\n- {name: é, after: [1, 1]}  # twice\n- name: 1\n---\n", "é:5<1 1:5", ""},
+		{"edgecosts.stg", "2\n0 0 0\n1 3 1\n0 0\n2 3 1\n1 9\n3 0 1\n2 0\n", "1:5 2:5<1", ""},
+		{"symmetric.mtx", "%%matrixmarket matrix coordinate pattern symmetric\n3 3 3\n1 2\n2 1\n3 2\n", "row1:2.5 row2:5<row1 row3:5<row2", ""},
+	} {
+		t.Run(c.file, func(t *testing.T) {
+			g := mustRead(t, tempFile(t, c.file, c.text), Options{})
+			if got := outline(g); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+			if c.note != "" && !hasNote(g, c.note) {
+				t.Errorf("notes %q lack %q", g.Notes(), c.note)
+			}
+		})
+	}
+}
+
+func TestErrorsNameFilePlaceAndCause(t *testing.T) {
+	saga := func(tasks, edges string) string {
+		return `{"task_graph":{"tasks":[` + tasks + "],\n" + `"dependencies":[` + edges + `]}}`
+	}
+	native := func(task string) string {
+		return "version: 1\nbuffers: {x: {type: f32, length: 4}}\nbodies: {f: {source: s}}\ntasks:\n- " + task
+	}
+	buffer := func(b string) string { return "version: 1\ntasks: [{}]\nbuffers:\n  x: " + b }
+	const banner = "%%MatrixMarket matrix coordinate real general\n"
+	bomb := "a0: &a0 [x, x]\n"
+	for i := range 60 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, c := range []struct{ file, text, want string }{
+		{"f.dot", " \n", "f.dot: the file is empty"},
+		{"f.dot", "// nothing", "f.dot: the file is empty"},
+		{"f.txt", "hello", "f.txt: unknown format"},
+		{"f.dot", "digraph {\n\xe9 }", "f.dot:2: this is not UTF-8"},
+		{"f.dot", "digraph {}", "f.dot: the graph has no tasks"},
+		{"f.dot", "digraph {\na -> b -> c -> a}", `f.dot:2: cycle: "a" -> "b" -> "c" -> "a"`},
+		{"f.dot", "digraph {a\n\na -> a}", `f.dot:3: task "a" depends on itself`},
+		{"f.dot", "graph {a}", "f.dot:1: the graph is undirected"},
+		{"f.dot", "digraph {\na -- b}", "f.dot:2: the graph is undirected"},
+		{"f.dot", "digraph {a [cost=1]\na [cost=2]}", `f.dot:2: task "a" is defined twice`},
+		{"f.dot", "digraph {a\na [cost=-1]}", `f.dot:2: task "a": cost -1 is negative`},
+		{"f.dot", "digraph {a [size=NaN]}", `f.dot:1: task "a": cost NaN is not a finite`},
+		{"f.dot", `digraph {a [cost="1,5"]}`, `f.dot:1: task "a": cost "1,5" is not a duration`},
+		{"f.dot", "digraph {\na -> b", "f.dot:2: the file ends too soon"},
+		{"f.dot", "digraph {\na [label=\"x", "f.dot:2: a string or comment starts here"},
+		{"f.dot", "digraph {\na [x y]}", `f.dot:2: invalid DOT: unexpected "y"`},
+		{"f.dot", "digraph {a} digraph {b}", "f.dot: the file holds 2 graphs"},
+		{"f.dot", "digraph {subgraph s {a} b -> subgraph s {}}", `f.dot:1: subgraph "s" is reopened`},
+		{"f.dot", "digraph " + strings.Repeat("{", 1e5), "f.dot:1: nesting is deeper"},
+		{"f.dot", "digraph {" + strings.Repeat("a->", maxChain+1), "f.dot:1: one statement chains more edges"},
+		{"f.dot", "digraph {{" + strings.Repeat("a ", 1e4) + "} -> {" + strings.Repeat("b ", 1e4) + "}}", "f.dot: 100000000 edges are more"},
+		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\ngraph_1_node_0 -> graph_1_node_1}", `f.dot:3: node "graph_1_node_1": unknown task`},
+
+		{"f.json", saga(`{"name":"a"},{"name":"a"}`, ""), `f.json: tasks[1]: task "a" is defined twice`},
+		{"f.json", saga(`{"name":"load"}`, `{"source":"load","target":"laod"}`), `f.json: dependencies[0]: unknown task "laod"; did you mean "load"?`},
+		{"f.json", saga(`{"name":"a","cost":-2}`, ""), `f.json: tasks[0]: task "a": cost -2 is negative`},
+		{"f.json", saga("\n"+`{"name":"a","cost":NaN}`, ""), `f.json:2: invalid JSON at "{\"name\":\"a\",\"cost\":NaN}],"`},
+		{"f.json", saga(`{"name":"a","cost":"x"}`, ""), "f.json:1: task_graph.tasks.cost must be a finite number"},
+		{"f.json", `{"task_graph":{"tasks":[{"name":"a"}]}}`, `f.json: the task graph has no "dependencies"`},
+		{"f.json", `{"workflow":{"specification":{"tasks":[{"id":"a","parents":["z"]}]}}}`, `f.json: specification.tasks[0]: unknown task "z"`},
+		{"f.json", `{"nodes":[]}`, "f.json: unknown JSON format"},
+		{"f.json", "{\"version\": 1,\n\"tasks\": [\n{\"cots\": 1}]}", `f.json:3: in a task: unknown key "cots"; did you mean "cost"?`},
+		{"f.json", `{"version":1,"tasks":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}", "f.json:1: nesting is deeper"},
+
+		{"f.stg", "1\n0 0 0\n1 1 1 7\n2 0 1 1", "f.stg:3: unknown task"},
+		{"f.stg", "1\n0 0 0\n1 1 1 1\n2 0 1 1", `f.stg:3: task "1" depends on itself`},
+		{"f.stg", "1\n0 0 0\n1 1 1 0\n1 1 1 0", "f.stg:4: task 1 is defined twice"},
+		{"f.stg", "1\n0 0 0\n1 nan 1 0\n2 0 1 1", `f.stg:3: task "1": cost NaN`},
+		{"f.stg", "99999999999", "f.stg:1: the number of tasks must be between 1 and 4194304"},
+		{"f.mtx", banner + "2 3 0", "f.mtx:2: a triangular solve needs a square matrix"},
+		{"f.mtx", banner + "2 2 1\n3 1 1", "f.mtx:3: the row must be between 1 and 2"},
+		{"f.mtx", banner + "2 2 1\n2 1 1\n1 1 1", "f.mtx:4: there are more entries"},
+		{"f.mtx", "%%MatrixMarket matrix array real general\n1 1\n1", "f.mtx:1: only a sparse"},
+
+		{"f.yaml", "# nothing", "f.yaml: the file is empty"},
+		{"f.yaml", "tasks: [{}]", `f.yaml:1: the file needs "version: 1"`},
+		{"f.yaml", "future: 1\nversion: 2", "f.yaml:2: the file has version 2"},
+		{"f.yaml", "version: 1\nversion: 1", `f.yaml:2: "version" is defined twice`},
+		{"f.yaml", "version: 1\n---\nversion: 1", "f.yaml:2: a second YAML document"},
+		{"f.yaml", "version: 1\ntasks: &t [*t]", "f.yaml:2: alias *t is part of its own anchor"},
+		{"f.yaml", bomb, "aliases expand to more than"},
+		{"f.yaml", native("{name: a, after: [b"), "invalid YAML"},
+		{"f.yaml", native("{name: a}\n- {name: a}"), `f.yaml:6: task "a" is defined twice, first at line 5`},
+		{"f.yaml", native("name: a\n  after: b"), `f.yaml:6: unknown task "b"`},
+		{"f.yaml", native("{cost: .nan}"), "f.yaml:5: cost NaN is not a finite"},
+		{"f.yaml", native("{body: f, rounds: 1}"), `f.yaml:5: a task with a body takes no "rounds"`},
+		{"f.yaml", native("{body: f, memset: {to: x}}"), `f.yaml:5: a task cannot have both "body" and "memset"`},
+		{"f.yaml", native("{body: f, args: [x]}"), `f.yaml:5: say how the task uses buffer "x"`},
+		{"f.yaml", native("{body: f, args: [{in: x, offset: 4}]}"), "f.yaml:5: offset must be between 0 and 3"},
+		{"f.yaml", native("{body: f, args: [{in: y}]}"), `f.yaml:5: unknown buffer "y"`},
+		{"f.yaml", native("{body: f, threads: 100}"), `f.yaml:5: task "#0": 100 threads are not a multiple of 32`},
+		{"f.yaml", "version: 1\nbodies: {f: {file: gone.cu}}", "f.yaml:2: there is no file"},
+		{"f.yaml", buffer("{type: f32}"), `f.yaml:4: buffer "x" needs a "length"`},
+		{"f.yaml", buffer("{type: f16, length: 1}"), `f.yaml:4: unknown type "f16"`},
+		{"f.yaml", buffer("{type: u8, init: [256]}"), "f.yaml:4: an element must be between 0 and 255"},
+		{"f.yaml", buffer("{type: u8, length: 3, init: [1, 2]}"), "f.yaml:4: init gives 2 elements"},
+		{"f.yaml", buffer("{type: u8, length: 3, init: {random: [2, 1]}}"), "f.yaml:4: the range from 2 to 1 is empty"},
+		{"f.yaml", buffer("{type: u8, shape: [1e9, 1e9]}"), "f.yaml:4: a side of the shape must be between"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			_, err := Read(tempFile(t, c.file, c.text), Options{})
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+// YAML is left out: a list that stops early is still a list.
+func TestTruncationIsNeverSilent(t *testing.T) {
+	for name, want := range diamonds {
+		if filepath.Ext(name) == ".yaml" {
+			continue
+		}
+		text := fixture(t, name)
+		for n := range len(text) {
+			if g, err := parse(name, text[:n], 0, nil); err == nil && outline(g) != want {
+				t.Errorf("the first %d bytes of %s read as %s", n, name, outline(g))
+			}
+		}
+	}
+}
+
+func TestLargeFileIsRefusedUnread(t *testing.T) {
+	path := tempFile(t, "large.dot", "")
+	if err := os.Truncate(path, maxFileBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Read(path, Options{}); !errors.Is(err, errTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestExamples(t *testing.T) {
+	for name, want := range map[string][3]int{
+		"hand-typed.dot":         {12, 14, 8},
+		"torch-experts.dot":      {16, 19, 7},
+		"cholesky/cholesky.yaml": {57, 106, 17},
+	} {
+		g := mustRead(t, filepath.Join("..", "examples", name), Options{})
+		if got := [3]int{g.Len(), g.Edges(), len(g.Levels())}; got != want || hasNote(g, "warning") {
+			t.Errorf("%s: tasks, edges and depth are %v, want %v; notes %q", name, got, want, g.Notes())
+		}
+	}
+}

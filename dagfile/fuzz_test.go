@@ -1,0 +1,84 @@
+package dagfile
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+// Inputs that are valid but slow, or that name files outside testdata.
+var unfitForFuzzing = regexp.MustCompile(`\d{6}|\d[eE]\+?\d|0[xX]\w{5}|\.\.|[\s"']/[^/*]`)
+
+// fuzzReader checks that whatever a reader accepts keeps its shape through export.
+func fuzzReader(f *testing.F, seeds ...string) {
+	for _, name := range seeds {
+		f.Add(unfitForFuzzing.ReplaceAllString(fixture(f, name), "0"))
+	}
+	path := filepath.Join("testdata", seeds[0])
+	f.Fuzz(func(t *testing.T, text string) {
+		if !utf8.ValidString(text) || unfitForFuzzing.MatchString(text) {
+			t.Skip()
+		}
+		g, err := parse(path, newlines.Replace(text), 0, nil)
+		if err != nil {
+			return
+		}
+		if again := reread(t, "g.dot", g); again.Len() != g.Len() || again.Edges() != g.Edges() {
+			t.Errorf("%q became %q", outline(g), outline(again))
+		}
+	})
+}
+
+func FuzzSAGA(f *testing.F)         { fuzzReader(f, "diamond-saga.json") }
+func FuzzWfFormat(f *testing.F)     { fuzzReader(f, "diamond-wfformat.json") }
+func FuzzDOT(f *testing.F)          { fuzzReader(f, "diamond.dot", "diamond-daggen.dot") }
+func FuzzCUDADump(f *testing.F)     { fuzzReader(f, "dump-brief.dot", "dump-verbose.dot") }
+func FuzzSTG(f *testing.F)          { fuzzReader(f, "diamond.stg") }
+func FuzzMatrixMarket(f *testing.F) { fuzzReader(f, "diamond.mtx") }
+func FuzzNativeYAML(f *testing.F)   { fuzzReader(f, "version1.yaml", "diamond.yaml") }
+
+func FuzzNativeJSON(f *testing.F) {
+	g, err := Read("testdata/version1.yaml", Options{})
+	if err != nil {
+		f.Fatal(err)
+	}
+	var out strings.Builder
+	if err := WriteJSON(&out, g); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(unfitForFuzzing.ReplaceAllString(out.String(), "0"))
+	fuzzReader(f, "diamond.json")
+}
+
+func FuzzCostTable(f *testing.F) {
+	f.Add("name;duration (ms)\na;1\n\"b\";2us\n")
+	graph := fixture(f, "diamond.dot")
+	f.Fuzz(func(t *testing.T, text string) {
+		table, err := parseCostTable("costs.csv", text)
+		if err != nil {
+			return
+		}
+		g, err := parse("g.dot", graph, 0, table)
+		if err != nil {
+			return
+		}
+		for id := range dag.TaskID(g.Len()) {
+			if samples := table.samples[g.Name(id)]; samples != nil && g.Task(id).Cost != median(samples) {
+				t.Errorf("task %s costs %v, and the table says %v", g.Name(id), g.Task(id).Cost, samples)
+			}
+		}
+	})
+}
+
+func FuzzNPY(f *testing.F) {
+	f.Add([]byte(fixture(f, "table.npy")))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if a, err := parseNPY(data); err == nil && (len(a.data) == 0 || len(a.data)%a.elementType.Size() != 0) {
+			t.Errorf("%d bytes are accepted as %v", len(a.data), a.elementType)
+		}
+	})
+}

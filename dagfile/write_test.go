@@ -1,0 +1,194 @@
+package dagfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/reference"
+)
+
+var writers = map[string]func(io.Writer, *dag.Graph) error{"g.yaml": WriteYAML, "g.json": WriteJSON, "g.dot": WriteDOT}
+
+func reread(t rapid.TB, name string, g *dag.Graph) *dag.Graph {
+	t.Helper()
+	var out strings.Builder
+	if err := writers[name](&out, g); err != nil {
+		t.Fatal(err)
+	}
+	again, err := parse(name, newlines.Replace(out.String()), 0, nil)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, &out)
+	}
+	return again
+}
+
+// compareGraphs leaves out notes, and what does not travel in a native file.
+func compareGraphs(t rapid.TB, got, want *dag.Graph) {
+	t.Helper()
+	if outline(got) != outline(want) || !slices.Equal(got.LocalEdges(), want.LocalEdges()) || len(got.Buffers()) != len(want.Buffers()) {
+		t.Fatalf("got %q, want %q, or else the local edges or buffers differ", outline(got), outline(want))
+	}
+	for i, w := range want.Buffers() {
+		g, id := got.Buffers()[i], dag.BufferID(i)
+		if (g.Fill == nil) != (w.Fill == nil) || !bytes.Equal(reference.Initial(got, id, 1), reference.Initial(want, id, 1)) {
+			t.Fatalf("buffer %q has other contents", w.Name)
+		}
+		if g.Fill, w.Fill = nil, nil; !reflect.DeepEqual(g, w) {
+			t.Fatalf("got %+v, want %+v", g, w)
+		}
+	}
+	portable := func(t dag.Task) (dag.Task, dag.Body) {
+		var b dag.Body
+		if t.Body != nil {
+			b, t.Body = dag.Body{Name: t.Body.Name, Source: t.Body.Source}, nil
+		}
+		return t, b
+	}
+	for id := range dag.TaskID(want.Len()) {
+		g, gBody := portable(*got.Task(id))
+		w, wBody := portable(*want.Task(id))
+		if !reflect.DeepEqual(g, w) || !reflect.DeepEqual(gBody, wBody) {
+			t.Fatalf("got %+v with %q, want %+v with %q", g, gBody.Source, w, wBody.Source)
+		}
+	}
+}
+
+var awkwardText = rapid.OneOf(
+	rapid.StringN(1, 8, -1),
+	rapid.StringMatching(`[a-c \n\t"\\#:&é]{1,12}`),
+	rapid.SampledFrom([]string{"null", "~", "true", "no", "1", "1e3", "<<", "node", "a -> b", `\x1b`, "graph_1_node_0", "#0", "#1", "---"}),
+)
+
+func drawBuffer(t *rapid.T, name string) dag.Buffer {
+	b := dag.Buffer{
+		Name: name, Type: dag.Type(rapid.IntRange(0, 4).Draw(t, "type")), Len: 4 * rapid.IntRange(2, 20).Draw(t, "quads"),
+		Output: rapid.Bool().Draw(t, "output"), Tolerance: rapid.SampledFrom([]float64{0, 1e-4, 0.3}).Draw(t, "tolerance"),
+	}
+	if rapid.Bool().Draw(t, "shaped") {
+		b.Shape = []int{2, b.Len / 2}
+	}
+	b.Fill = rapid.SampledFrom([]filler{
+		nil, zeroFill, randomFill(&b, defaultRange(b.Type)), randomFill(&b, interval{1, 9}),
+		patternFill(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern")),
+	}).Draw(t, "fill")
+	return b
+}
+
+func drawTask(t *rapid.T, buffers []dag.Buffer, bodies []*dag.Body) dag.Task {
+	small := rapid.IntRange(0, 3)
+	ref := rapid.Custom(func(t *rapid.T) dag.Ref {
+		i := rapid.IntRange(0, len(buffers)-1).Draw(t, "buffer")
+		return dag.BufferID(i).At(max(buffers[i].Type.Size(), 4) * rapid.IntRange(0, 1).Draw(t, "offset"))
+	})
+	arg := rapid.OneOf(
+		rapid.Map(rapid.Int(), dag.Int), rapid.Map(rapid.Float64(), dag.Float), rapid.Just(dag.Float(math.Inf(-1))),
+		rapid.Map(ref, dag.In), rapid.Map(ref, dag.Out), rapid.Map(ref, dag.InOut))
+	task := dag.Task{
+		Cost: rapid.Float64Range(0, 1e9).Draw(t, "cost"), Load: rapid.Float64Range(0, 1).Draw(t, "load"),
+		Marked: rapid.Bool().Draw(t, "marked"), Submitter: small.Draw(t, "submitter"),
+	}
+	switch kind := rapid.IntRange(0, 5).Draw(t, "kind"); kind {
+	case 0:
+		task.Copy = &dag.Copy{Dst: dag.BufferID(0).At(small.Draw(t, "to")), Src: dag.BufferID(1).At(small.Draw(t, "from")), Bytes: 3}
+	case 1:
+		task.Memset = &dag.Memset{Dst: ref.Draw(t, "to"), Bytes: 2, Value: rapid.Byte().Draw(t, "value")}
+	case 2, 3:
+		task.Blocks, task.Threads, task.Shared = small.Draw(t, "blocks"), 32*small.Draw(t, "warps"), small.Draw(t, "shared")
+		if kind == 2 {
+			task.Synthetic = &dag.Synthetic{Type: rapid.SampledFrom([]string{"", "memory"}).Draw(t, "type"), Rounds: small.Draw(t, "rounds")}
+			return task
+		}
+	case 4:
+		task.Nested = &dag.Nested{Items: 2, Inner: 13}
+	case 5:
+		task.Nested, task.Size = &dag.Nested{Items: 1, Lengths: new(ref.Draw(t, "lengths"))}, new(ref.Draw(t, "size"))
+	}
+	if task.Copy == nil && task.Memset == nil {
+		task.Body = rapid.SampledFrom(bodies).Draw(t, "body")
+		task.Args = append(task.Args, rapid.SliceOfN(arg, 0, 3).Draw(t, "args")...)
+	}
+	return task
+}
+
+func drawGraph(t *rapid.T) *dag.Graph {
+	var (
+		b       dag.Builder
+		buffers []dag.Buffer
+	)
+	names := rapid.SliceOfNDistinct(awkwardText, 2, 8, rapid.ID)
+	for _, name := range names.Draw(t, "buffers") {
+		buffers = append(buffers, drawBuffer(t, name))
+		b.AddBuffer(buffers[len(buffers)-1])
+	}
+	source := awkwardText.Draw(t, "source")
+	bodies := []*dag.Body{{Name: "f", Source: source}, {Name: "g<1, 2>", Source: source}, {Name: "f", Source: "a" + source + "}\n"}}
+	for i, name := range names.Draw(t, "tasks") {
+		task := drawTask(t, buffers, bodies)
+		task.Name = name
+		id := b.AddTask(task)
+		for _, p := range rapid.SliceOfN(rapid.IntRange(0, max(i-1, 0)), 0, min(i, 3)).Draw(t, "after") {
+			b.AddEdge(dag.TaskID(p), id)
+		}
+	}
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func TestRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g := drawGraph(t)
+		for _, name := range []string{"g.yaml", "g.json"} {
+			again := reread(t, name, g)
+			compareGraphs(t, again, g)
+			if hasNote(again, "unordered") {
+				t.Fatalf("the export adds warnings: %q", again.Notes())
+			}
+		}
+		again := reread(t, "g.dot", g)
+		for id := range dag.TaskID(g.Len()) {
+			got, want := again.Task(id), g.Task(id)
+			if got.Name != want.Name || !slices.Equal(again.Preds(id), g.Preds(id)) || statesCost(want) && got.Cost != want.Cost ||
+				got.Blocks != want.Blocks || got.Threads != want.Threads || got.Shared != want.Shared {
+				t.Fatalf("DOT gives %+v, want %+v", got, want)
+			}
+		}
+	})
+}
+
+func TestUnnamedTaskKeepsApartFromItsNamesake(t *testing.T) {
+	var b dag.Builder
+	b.AddTask(dag.Task{Name: "#0", Synthetic: &dag.Synthetic{}}, b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}}))
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range writers {
+		if got := outline(reread(t, name, g)); got != "#0':0 #0:0<#0'" {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestWritersReportAFailedWrite(t *testing.T) {
+	g := mustRead(t, "testdata/diamond.yaml", Options{})
+	r, w := io.Pipe()
+	full := errors.New("disk full")
+	r.CloseWithError(full)
+	for name, write := range writers {
+		if err := write(w, g); !errors.Is(err, full) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
