@@ -139,7 +139,7 @@ func (t *Task) normalizeShape() error {
 func (g *Graph) validatePointers(t *Task) error {
 	for i, a := range t.Args {
 		if r, ok := a.Ref(); ok {
-			if err := g.validateOnDevice(r, 1, 0); err != nil {
+			if err := g.validateOnDevice(r, 1, 1); err != nil {
 				return fmt.Errorf("argument %d: %w", i, err)
 			}
 		}
@@ -180,7 +180,6 @@ func (g *Graph) validateRange(r Ref, bytes int) error {
 	return nil
 }
 
-// validateOnDevice takes an alignment of 0 as that of the buffer's elements.
 func (g *Graph) validateOnDevice(r Ref, bytes, align int) error {
 	if err := g.validateRange(r, bytes); err != nil {
 		return err
@@ -189,7 +188,7 @@ func (g *Graph) validateOnDevice(r Ref, bytes, align int) error {
 	if b.Space != Device {
 		return fmt.Errorf("buffer %q is on the host, where only copies reach", b.Name)
 	}
-	if align = cmp.Or(align, b.Type.Size()); r.Offset%align != 0 {
+	if r.Offset%align != 0 {
 		return fmt.Errorf("offset %d in buffer %q is not a multiple of %d", r.Offset, b.Name, align)
 	}
 	return nil

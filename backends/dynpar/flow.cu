@@ -1,0 +1,184 @@
+// Dataflow by device-side launch: the block that finishes a task launches the successors that it made ready.
+namespace dagbench {
+
+// Lists a ready task for a child that will run several. The store releases, since in grid scope another block launches it.
+DAG_INLINE void list_ready(u32 place, u32 task) {
+  u32* entry = dagbench_flow.ready + place;
+  if (kScope == kGrid) {
+    asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(entry), "r"(task + 1) : "memory");
+  } else {
+    *entry = task + 1;
+  }
+}
+
+// In grid scope a place can be claimed just before a running thread fills it, so this may spin for an instant.
+DAG_INLINE u32 take_ready(u32 place) {
+  constexpr u32 kPatience = 1 << 24;
+  u32* entry = dagbench_flow.ready + place;
+  u32 value = 0;
+  for (u32 spins = 0; !value && spins < kPatience; spins++) {
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(entry) : "memory");
+  }
+  if (!value) fail(kStuck, kNoTask, 0);
+  *entry = 0;
+  return value - 1;
+}
+
+// Grid scope: launches whatever is listed and no other grid has taken. Every grid that lists ends with this.
+DAG_INLINE void launch_listed() {
+  const u32 end = atomicAdd(&dagbench_progress.listed, 0), first = atomicMax(&dagbench_progress.claimed, end);
+  if (first < end) launch({first | kGathered, end - first});
+}
+
+// Tells a finished node's successors, and starts those now ready. With kKeep it returns the most urgent single task
+// for this block to run instead; otherwise kNoTask. The whole block calls it, after a barrier.
+template <bool kKeep>
+DAG_INLINE u32 release(const Node& node) {
+  __shared__ u32 kept, listed;
+  const Edge* edges = dagbench_flow.edges + node.first_edge;
+  if (kKeep || kScope == kBlock) {
+    if (threadIdx.x == 0) kept = ~0u, listed = 0;
+    __syncthreads();
+  }
+  for (u32 base = 0; base < node.edges; base += blockDim.x) {
+    const u32 i = base + threadIdx.x;
+    const Edge e = i < node.edges ? edges[i] : Edge{};
+    bool ready = e.preds == 1 || (e.preds && last_of(&dagbench_flow.nodes[e.task].arrivals, e.preds));
+    if (kKeep) {
+      if (ready && e.single) atomicMin(&kept, i);
+      __syncthreads();
+      ready &= kept != i;
+      // No thread may offer from the next batch until all have looked.
+      if (base + blockDim.x < node.edges) __syncthreads();
+    }
+    const bool gather = kScope != kNone && ready && e.single;
+    if (ready && !gather) launch({e.task, 0});
+    if (kScope == kWarp) {
+      // A node's edges and its places in the ready list correspond, so these need no reserving.
+      const u32 mask = __ballot_sync(kWholeWarp, gather), lane = threadIdx.x % 32, first = node.first_edge + i - lane;
+      if (gather) list_ready(first + __popc(mask & ((1u << lane) - 1)), e.task);
+      __syncthreads();
+      if (mask && lane == 0) launch({first | kGathered, u32(__popc(mask))});
+    } else if (gather) {
+      list_ready(kScope == kBlock ? node.first_edge + atomicAdd(&listed, 1) : atomicAdd(&dagbench_progress.listed, 1), e.task);
+    }
+  }
+  if (kScope == kBlock) {
+    __syncthreads();
+    if (threadIdx.x == 0 && listed) launch({node.first_edge | kGathered, listed});
+  }
+  const u32 next = kKeep && kept != ~0u ? edges[kept].task : kNoTask;
+  // Orders the reads above before the next call, and the listing before launch_listed.
+  if (kKeep || kScope == kGrid) __syncthreads();
+  return next;
+}
+
+// Runs one-block tasks: the one given or listed, and then those that this block keeps.
+template <class Bodies>
+DAG_INLINE void run_singles(u32 task, u32 part, const Lane& lane, Tracer& tracer) {
+  __shared__ u32 taken;
+  const bool gathered = kScope != kNone && task & kGathered;
+  const u32 place = task & ~kGathered;
+  if (gathered) {
+    if (threadIdx.x == 0) taken = take_ready(place + blockIdx.x);
+    __syncthreads();
+    task = taken;
+  }
+  while (task != kNoTask) {
+    const Node& node = dagbench_flow.nodes[task];
+    const bool last = node.edges == 0;
+    Bodies::run(dagbench_flow.tasks[task], lane, 0, {1, 1}, tracer);
+    if (last) break;
+    __syncthreads();
+    task = release<DAG_CONTINUE>(node);
+  }
+  if (kScope == kGrid && threadIdx.x == 0 && (!gathered || last_of(dagbench_flow.gathered + place, part))) launch_listed();
+}
+
+// Counts a block of a wide or nested task as done, and tells the whole block if it was the last. Children are
+// subtracted before their parents add, so the count reaches the task's own blocks only at the very end.
+DAG_INLINE bool finish_block(Node& node, u32 blocks) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    u32 before;
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(before) : "l"(&node.finished) : "memory");
+    if ((last = before + 1 == max(blocks, 1u))) node.finished = 0;
+  }
+  return __syncthreads_or(last);
+}
+
+template <class Bodies>
+DAG_INLINE void run_wide(u32 task, u32 part, const Lane& lane, Tracer& tracer) {
+  const Task& t = dagbench_flow.tasks[task];
+  Node& node = dagbench_flow.nodes[task];
+  const Size size = size_of(t);
+  if (DAG_SIZED && size.blocks == 0) {
+    // Nothing to run.
+  } else if constexpr (Body<Bodies::first>::form == Form::kPlain) {
+    Bodies::run(t, lane, blockIdx.x, size, tracer);
+  } else {
+    const Ctx c = context(t, lane, blockIdx.x, size.blocks);
+    tracer.begin();
+    if (part) {
+      run_child<Bodies::first>(t, node, c, part);
+    } else {
+      run_parent<Bodies::first>(t, node, c, size);
+    }
+    tracer.end(task, blockIdx.x, part ? 0 : size.blocks, blockDim.x);
+  }
+  if (node.edges == 0 || !finish_block(node, size.blocks)) return;
+  release<false>(node);
+  if (kScope == kGrid && threadIdx.x == 0) launch_listed();
+}
+
+// The entries that run single tasks come first.
+template <int kEntry, class Bodies>
+DAG_INLINE void run_work(u32 task, u32 part) {
+  // Barrier 0 joins the whole block between tasks, so a task with fewer threads needs another.
+  const Lane lane{threadIdx.x, 1, blockDim.x / 32, dynamic_shared};
+  Tracer tracer(lane);
+  if constexpr (kEntry < DAG_SINGLE_ENTRIES) {
+    run_singles<Bodies>(task, part, lane, tracer);
+    tracer.leave();
+  } else {
+    run_wide<Bodies>(task, part, lane, tracer);
+  }
+}
+
+}  // namespace dagbench
+
+#define DAG_ENTRY(n, name, threads, ...)                                                               \
+  extern "C" __global__ void __launch_bounds__(threads) name(dagbench::u32 task, dagbench::u32 part) { \
+    dagbench::run_work<n, __VA_ARGS__>(task, part);                                                    \
+  }
+DAG_ENTRIES(DAG_ENTRY)
+
+// Begins a round. As a tail launch it starts only when all of the round before has ended, and the pool is empty.
+extern "C" __global__ void dynpar_round() {
+  using namespace dagbench;
+  Progress& progress = dagbench_progress;
+  const u32 first = progress.resumed, count = min(progress.deferred - first, dagbench_flow.budget);
+  __syncthreads();
+  if (threadIdx.x == 0) progress.resumed = first + count, progress.spent = count;
+  __syncthreads();
+  for (u32 i = threadIdx.x; i < count; i += blockDim.x) launch_now(dagbench_flow.deferred[first + i]);
+  if (threadIdx.x == 0 && count) {
+    dynpar_round<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>();
+    launched(kNoTask);
+  }
+}
+
+// The host's one launch for a segment.
+extern "C" __global__ void dynpar_start(dagbench::u64 source) {
+  using namespace dagbench;
+  if (threadIdx.x == 0) dagbench_progress = {};
+  __syncthreads();
+  release<false>(dagbench_flow.nodes[source]);
+  if (threadIdx.x != 0) return;
+  if (kScope == kGrid) launch_listed();
+  if (dagbench_flow.budget) {
+    dynpar_round<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>();
+    launched(kNoTask);
+  }
+}

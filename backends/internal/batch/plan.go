@@ -1,0 +1,206 @@
+// Package batch gathers tasks that do not depend on each other into grids.
+package batch
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/backends/internal/kernel"
+	"github.com/dagbench/dagbench/backends/internal/segment"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// Options say what may share a grid.
+type Options struct {
+	// Group is the most strands in a grid. Zero is no limit.
+	Group int
+	// Chains lets a one-block task's only successor follow it in the same block.
+	Chains bool
+	// Local lets the two ends of a thread-local edge share their threads.
+	Local bool
+	// WideAlone gives a grid of its own, and so its own block size and registers,
+	// to a task that fills the device. SizedAlone does so for a device-sized task.
+	WideAlone, SizedAlone bool
+}
+
+// A Grid is one launch, or a copy.
+type Grid struct {
+	// Strands run side by side. Each is tasks that its blocks run back to back.
+	Strands [][]dag.TaskID
+	// Local says that the grid is one strand joined by thread-local edges.
+	Local bool
+	// Time is the estimated duration.
+	Time float64
+	// work is how long the grid would take if it could spread over the whole device.
+	work float64
+}
+
+// Tasks returns the grid's tasks, strand by strand.
+func (g *Grid) Tasks() []dag.TaskID { return slices.Concat(g.Strands...) }
+
+// A Plan lists grids in topological order.
+type Plan struct {
+	Grids []Grid
+	// Time is the estimated duration of the whole.
+	Time float64
+}
+
+type planner struct {
+	Options
+	program  *kernel.Program
+	graph    *dag.Graph
+	segments segment.Partition
+	strands  []strand // in topological order
+	strandOf []int32
+}
+
+type strand struct {
+	tasks []dag.TaskID
+	local bool
+	time  float64
+}
+
+func newPlanner(program *kernel.Program, segments segment.Partition, o Options) *planner {
+	g := program.Graph
+	p := &planner{Options: o, program: program, graph: g, segments: segments, strandOf: make([]int32, g.Len())}
+	next, local := p.links()
+	taken := make([]bool, g.Len())
+	all := make([]dag.TaskID, 0, g.Len())
+	for _, head := range g.Order() {
+		if taken[head] {
+			continue
+		}
+		s, start := strand{local: local[head]}, len(all)
+		for id := head; id >= 0; id = next[id] {
+			all, taken[id], p.strandOf[id] = append(all, id), true, int32(len(p.strands))
+			s.time += estimate.Duration(g, id)
+		}
+		s.tasks = all[start:len(all):len(all)]
+		p.strands = append(p.strands, s)
+	}
+	return p
+}
+
+// links returns the task that follows each in its strand, or -1, and the tasks
+// joined by thread-local edges. Only an edge that is the one way out of its
+// start and into its end is joined, so no other task waits longer for it.
+func (p *planner) links() (next []dag.TaskID, local map[dag.TaskID]bool) {
+	g := p.graph
+	joinable := func(from dag.TaskID) bool {
+		succs := g.Succs(from)
+		return len(succs) == 1 && len(g.Preds(succs[0])) == 1 && p.segments.Of[from] == p.segments.Of[succs[0]]
+	}
+	next, local = slices.Repeat([]dag.TaskID{-1}, g.Len()), map[dag.TaskID]bool{}
+	for _, e := range g.LocalEdges() {
+		if p.Local && joinable(e.From) {
+			next[e.From], local[e.From], local[e.To] = e.To, true, true
+		}
+	}
+	single := func(id dag.TaskID) bool { return kernel.Single(g.Task(id)) && !local[id] }
+	for id := range dag.TaskID(g.Len()) {
+		if p.Chains && joinable(id) && single(id) && single(g.Succs(id)[0]) {
+			next[id] = g.Succs(id)[0]
+		}
+	}
+	return next, local
+}
+
+func (p *planner) alone(s *strand) bool {
+	t := p.graph.Task(s.tasks[0])
+	return t.Body == nil || s.local || p.SizedAlone && t.Size != nil ||
+		p.WideAlone && p.program.Blocks(s.tasks[0]) >= p.program.Device.SMs
+}
+
+// gather makes grids of strands that are independent, longest first so that
+// the device starts those first.
+func (p *planner) gather(members []int32) []Grid {
+	slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(p.strands[b].time, p.strands[a].time) })
+	var grids []Grid
+	open, blocks := -1, 0
+	for _, m := range members {
+		s := &p.strands[m]
+		work := s.time * estimate.Share(p.graph.Task(s.tasks[0]), p.program.Device.SMs)
+		if p.alone(s) {
+			grids = append(grids, Grid{Strands: [][]dag.TaskID{s.tasks}, Local: s.local, Time: s.time, work: work})
+			continue
+		}
+		need := p.program.Blocks(s.tasks[0])
+		if open < 0 || len(grids[open].Strands) == p.Group || blocks+need > math.MaxInt32 {
+			open, blocks, grids = len(grids), 0, append(grids, Grid{})
+		}
+		blocks += need
+		grid := &grids[open]
+		grid.Strands, grid.work = append(grid.Strands, s.tasks), grid.work+work
+		grid.Time = max(grid.Time, s.time, grid.work)
+	}
+	return grids
+}
+
+// Levels plans a grid for each level of each segment. Its estimate puts gap between grids.
+func Levels(program *kernel.Program, segments segment.Partition, o Options, gap float64) Plan {
+	p := newPlanner(program, segments, o)
+	levels := make([][][]int32, len(segments.Parts))
+	levelOf := make([]int32, len(p.strands))
+	for i, s := range p.strands {
+		part := segments.Of[s.tasks[0]]
+		for _, pred := range p.graph.Preds(s.tasks[0]) {
+			if segments.Of[pred] == part {
+				levelOf[i] = max(levelOf[i], levelOf[p.strandOf[pred]]+1)
+			}
+		}
+		if int(levelOf[i]) == len(levels[part]) {
+			levels[part] = append(levels[part], nil)
+		}
+		levels[part][levelOf[i]] = append(levels[part][levelOf[i]], int32(i))
+	}
+	var plan Plan
+	for _, members := range slices.Concat(levels...) {
+		plan.Grids = append(plan.Grids, p.gather(members)...)
+	}
+	for _, grid := range plan.Grids {
+		plan.Time += grid.Time + gap
+	}
+	return plan
+}
+
+// BestLevels is Levels, with chains only if they shorten the estimate. It also names its choice.
+func BestLevels(program *kernel.Program, segments segment.Partition, o Options, gap float64) (Plan, string) {
+	unchained := o
+	unchained.Chains = false
+	plain := Levels(program, segments, unchained, gap)
+	if o.Chains {
+		if plan := Levels(program, segments, o, gap); plan.Time < plain.Time {
+			return plan, "levels of chains"
+		}
+	}
+	return plain, "levels"
+}
+
+// Choose plans and names grids for the host to launch: levels exactly as the
+// options say, or with auto, whatever they allow that has the lowest estimate.
+func Choose(program *kernel.Program, auto bool, o Options, gap float64) (Plan, string) {
+	// Waves need more launches and events than their estimate counts, so they must be clearly ahead.
+	const margin = 0.8
+	segments := segment.Cut(program.Graph)
+	if !auto {
+		return Levels(program, segments, o, gap), "levels"
+	}
+	best, name := BestLevels(program, segments, o, gap)
+	if len(segments.Parts) == 1 {
+		if plan := waves(program, segments, o, gap); plan.Time < margin*best.Time {
+			return plan, "waves by task length"
+		}
+	}
+	return best, name
+}
+
+// Quotient returns the graph of the plan's grids.
+func (p Plan) Quotient(g *dag.Graph) (*dag.Graph, error) {
+	parts := make([][]dag.TaskID, len(p.Grids))
+	for i := range p.Grids {
+		parts[i] = p.Grids[i].Tasks()
+	}
+	return segment.NewPartition(g, parts).Quotient(g, false, func(i int) float64 { return p.Grids[i].Time })
+}

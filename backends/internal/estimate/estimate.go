@@ -1,0 +1,82 @@
+// Package estimate is the planners' cost model, in microseconds. Its constants
+// are round figures for an H100: a wrong one costs speed, never correctness.
+package estimate
+
+import (
+	"slices"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+const (
+	// HostLaunch is the host's time to launch a kernel.
+	HostLaunch = 2.6
+	// KernelGap separates two dependent kernels on the device.
+	KernelGap = 1.5
+
+	linkBytesPerUS   = 50e3
+	memoryBytesPerUS = 1.5e6
+	threadsPerSM     = 2048
+	// unknownCost is long enough for planners to try to run such tasks side by side.
+	unknownCost = 10
+)
+
+// An Engine is the part of the GPU that carries a task out.
+type Engine uint8
+
+// The engines.
+const (
+	Compute Engine = iota
+	ToDevice
+	ToHost
+)
+
+// EngineOf returns the engine that a task uses.
+func EngineOf(g *dag.Graph, id dag.TaskID) Engine {
+	switch c := g.Task(id).Copy; {
+	case c != nil && g.Buffers()[c.Src.Buffer].Space != dag.Device:
+		return ToDevice
+	case c != nil && g.Buffers()[c.Dst.Buffer].Space != dag.Device:
+		return ToHost
+	}
+	return Compute
+}
+
+// Duration returns a task's time alone, which is above zero.
+func Duration(g *dag.Graph, id dag.TaskID) float64 {
+	switch t := g.Task(id); {
+	case t.Cost > 0:
+		return t.Cost
+	case EngineOf(g, id) != Compute:
+		return 2 + float64(t.Copy.Bytes)/linkBytesPerUS
+	case t.Copy != nil:
+		return 1 + float64(t.Copy.Bytes)/memoryBytesPerUS
+	case t.Memset != nil:
+		return 1 + float64(t.Memset.Bytes)/memoryBytesPerUS
+	default:
+		return unknownCost + float64(t.Extent()*t.Threads)/1e5
+	}
+}
+
+// Share returns the part of a device with that many SMs that a task fills, from 0 to 1.
+func Share(t *dag.Task, sms int) float64 {
+	return min(1, float64(t.Extent())*max(t.Load, float64(t.Threads)/threadsPerSM)/float64(sms))
+}
+
+// Remaining returns each task's longest path to the end, with a gap after every task.
+func Remaining(g *dag.Graph, gap float64) []float64 {
+	return g.Remaining(func(id dag.TaskID) float64 { return Duration(g, id) + gap })
+}
+
+// Work returns the time that g would take if it could always fill the device.
+func Work(g *dag.Graph, sms int) (total float64) {
+	for id := range dag.TaskID(g.Len()) {
+		total += Duration(g, id) * Share(g.Task(id), sms)
+	}
+	return total
+}
+
+// Bound returns the larger of Work and the critical path with its gaps.
+func Bound(g *dag.Graph, sms int, gap float64) float64 {
+	return max(Work(g, sms), slices.Max(Remaining(g, gap)))
+}

@@ -1,0 +1,284 @@
+// Package kernel turns a graph's bodies into a loaded module and its tasks into
+// device records. Each backend adds its own entry kernels.
+package kernel
+
+import (
+	"cmp"
+	_ "embed" // for the CUDA source
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+)
+
+var (
+	//go:embed context.cuh
+	contextSource string
+	//go:embed task.cuh
+	taskSource string
+	//go:embed run.cuh
+	runSource string
+	//go:embed alone.cu
+	aloneSource string
+)
+
+// Form says how a task's body is spread over threads.
+type Form string
+
+// The forms, named as in run.cuh.
+const (
+	plain Form = "kPlain"
+	// Loop gives each item of a nested task one thread.
+	Loop Form = "kLoop"
+	// Flat spreads both loops of a nested task over the grid.
+	Flat Form = "kFlat"
+)
+
+type variant struct {
+	body *dag.Body
+	form Form
+}
+
+// An Entry is one generated kernel.
+type Entry struct {
+	Name    string
+	Threads int
+	// Shared is the most dynamic shared memory that it is launched with.
+	Shared int
+	bodies string // a OneOf or Fused of run.cuh
+}
+
+// A Program is the CUDA source for one graph on one backend.
+type Program struct {
+	Graph  *dag.Graph
+	Device cuda.Properties
+	// DeviceRuntime links the device runtime.
+	DeviceRuntime bool
+	Entries       []Entry
+
+	backend   string
+	nested    Form
+	variants  []variant
+	variantOf []uint16
+	entryOf   map[entryKey]int
+	defines   map[string]int
+	sources   []dag.Body
+}
+
+type entryKey struct {
+	bodies  string
+	threads int
+}
+
+// NewProgram gathers the bodies of g, whose nested tasks take the given form.
+// It refuses tasks that the device cannot run.
+func NewProgram(backend string, g *dag.Graph, device cuda.Properties, nested Form) (*Program, error) {
+	p := &Program{
+		Graph: g, Device: device, backend: backend, nested: nested,
+		variantOf: make([]uint16, g.Len()),
+		entryOf:   map[entryKey]int{},
+		defines:   map[string]int{"DAG_OVERLAP": 0},
+	}
+	index := map[variant]int{}
+	var sized, longArgs, shared bool
+	for id := range dag.TaskID(g.Len()) {
+		t := g.Task(id)
+		switch {
+		case t.Synthetic != nil:
+			return nil, g.Errorf(id, "it is synthetic; pass the graph through workloads.Realize first")
+		case t.Body == nil:
+			continue
+		case t.Threads > device.ThreadsPerBlock || t.Shared > device.SharedPerBlock:
+			return nil, backends.Unsupportedf("task %q needs %d threads and %d bytes of shared memory a block; the device has %d and %d",
+				g.Name(id), t.Threads, t.Shared, device.ThreadsPerBlock, device.SharedPerBlock)
+		}
+		v := variant{t.Body, plain}
+		if t.Nested != nil {
+			v.form = nested
+		}
+		n, ok := index[v]
+		if !ok {
+			if n = len(p.variants); n > math.MaxUint16 {
+				return nil, backends.Unsupportedf("the graph has more than %d bodies", n)
+			}
+			index[v], p.variants = n, append(p.variants, v)
+		}
+		p.variantOf[id] = uint16(n)
+		sized, longArgs, shared = sized || t.Size != nil, longArgs || len(t.Args) > inlineArgs, shared || t.Shared > 0
+	}
+	localWords := 1
+	for _, e := range g.LocalEdges() {
+		t := g.Task(e.From)
+		localWords = max(localWords, g.Buffers()[e.Buffer].Bytes()/(4*t.Blocks*t.Threads))
+	}
+	p.Define("DAG_LOCAL_WORDS", localWords)
+	p.Flag("DAG_SIZED", sized)
+	p.Flag("DAG_LONG_ARGS", longArgs)
+	p.Flag("DAG_SHARED", shared)
+	return p, nil
+}
+
+// Define sets a macro.
+func (p *Program) Define(name string, value int) { p.defines[name] = value }
+
+// Flag sets a macro to 1 or 0.
+func (p *Program) Flag(name string, on bool) {
+	p.defines[name] = 0
+	if on {
+		p.defines[name] = 1
+	}
+}
+
+// AllowOverlap builds the kernels for programmatic dependent launch, if it is
+// wanted and the device has it.
+func (p *Program) AllowOverlap(wanted bool) { p.Flag("DAG_OVERLAP", wanted && p.Device.Arch >= 90) }
+
+// Overlap reports whether the kernels are built for programmatic dependent launch.
+func (p *Program) Overlap() bool { return p.defines["DAG_OVERLAP"] == 1 }
+
+// Append adds a file of the backend's own, after the bodies.
+func (p *Program) Append(file, source string) {
+	p.sources = append(p.sources, dag.Body{File: file, Source: source})
+}
+
+// Entry returns the index of a kernel that can run any of the tasks, in blocks
+// large enough for all of them.
+func (p *Program) Entry(tasks ...dag.TaskID) int {
+	// Past this many kernels, mixtures share one, to bound the time to compile.
+	const mostEntries = 48
+	var set []int
+	for _, id := range tasks {
+		if n := int(p.variantOf[id]); !slices.Contains(set, n) {
+			set = append(set, n)
+		}
+	}
+	slices.Sort(set)
+	if len(set) > 1 && len(p.Entries) >= mostEntries {
+		set = set[:0]
+		for n := range p.variants {
+			set = append(set, n)
+		}
+	}
+	return p.entry("OneOf", set, tasks)
+}
+
+// SealEntries keeps later calls from returning any of the kernels made so far.
+func (p *Program) SealEntries() { clear(p.entryOf) }
+
+// TaskEntries adds kernels that each run one task, and returns the index of every task's.
+func (p *Program) TaskEntries() []int {
+	p.Append("alone.cu", aloneSource)
+	entries := make([]int, p.Graph.Len())
+	for id := range dag.TaskID(len(entries)) {
+		if p.Graph.Task(id).Body != nil {
+			entries[id] = p.Entry(id)
+		}
+	}
+	return entries
+}
+
+// FusedEntry returns the index of a kernel that runs the tasks one after
+// another, with their thread-local edges in registers.
+func (p *Program) FusedEntry(tasks []dag.TaskID) int {
+	var list []int
+	for _, id := range tasks {
+		list = append(list, int(p.variantOf[id]))
+	}
+	return p.entry("Fused", list, tasks)
+}
+
+func (p *Program) entry(template string, variants []int, tasks []dag.TaskID) int {
+	numbers := make([]string, len(variants))
+	for i, n := range variants {
+		numbers[i] = strconv.Itoa(n)
+	}
+	threads, shared := p.Shape(tasks)
+	key := entryKey{template + "<" + strings.Join(numbers, ", ") + ">", threads}
+	n, ok := p.entryOf[key]
+	if !ok {
+		n = len(p.Entries)
+		var names []string
+		for _, v := range variants[:min(len(variants), 3)] {
+			name, _, _ := strings.Cut(p.variants[v].body.Name, "<")
+			names = append(names, name)
+		}
+		p.entryOf[key] = n
+		p.Entries = append(p.Entries, Entry{
+			Name:    fmt.Sprintf("%s_%d_%s", p.backend, n, strings.Join(names, "_")),
+			Threads: threads, bodies: key.bodies,
+		})
+	}
+	p.Entries[n].Shared = max(p.Entries[n].Shared, shared)
+	return n
+}
+
+// Shape returns the smallest block that suits all the tasks.
+func (p *Program) Shape(tasks []dag.TaskID) (threads, shared int) {
+	for _, id := range tasks {
+		t := p.Graph.Task(id)
+		threads, shared = max(threads, t.Threads), max(shared, t.Shared)
+	}
+	return threads, shared
+}
+
+// Compile builds the program, with time stamps if trace is set.
+func (p *Program) Compile(toolkit *cuda.Toolkit, trace bool) (*cuda.Binary, error) {
+	p.Flag("DAG_TRACE", trace)
+	return toolkit.Compile(cuda.Source{Text: p.text(), Arch: p.Device.Arch, DeviceRuntime: p.DeviceRuntime})
+}
+
+// text puts the users' bodies before all else of ours but the context, so that
+// they see none of our names.
+func (p *Program) text() string {
+	var s strings.Builder
+	file := func(b dag.Body) {
+		fmt.Fprintf(&s, "\n#line %d \"%s\"\n%s\n", max(b.Line, 1), quoteFile(cmp.Or(b.File, b.Name+".cu")), b.Source)
+	}
+	file(dag.Body{File: "context.cuh", Source: contextSource})
+	seen := map[string]bool{}
+	for _, v := range p.variants {
+		if !seen[v.body.Source] {
+			seen[v.body.Source] = true
+			file(*v.body)
+		}
+	}
+	file(dag.Body{File: "generated.cu", Source: p.macros()})
+	file(dag.Body{File: "task.cuh", Source: taskSource})
+	file(dag.Body{File: "run.cuh", Source: runSource})
+	for _, b := range p.sources {
+		file(b)
+	}
+	return s.String()
+}
+
+func (p *Program) macros() string {
+	var s strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(p.defines)) {
+		fmt.Fprintf(&s, "#define %s %d\n", name, p.defines[name])
+	}
+	s.WriteString("#define DAG_BODIES(X)")
+	for n, v := range p.variants {
+		fmt.Fprintf(&s, " X(%d, %s, ::%s)", n, v.form, v.body.Name)
+	}
+	s.WriteString("\n#define DAG_ENTRIES(X)")
+	for n, e := range p.Entries {
+		fmt.Fprintf(&s, " X(%d, %s, %d, dagbench::%s)", n, e.Name, e.Threads, e.bodies)
+	}
+	return s.String()
+}
+
+// quoteFile keeps a file name from ending its string literal or its line.
+func quoteFile(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '"' || r == '\\' || !strconv.IsPrint(r) {
+			return '_'
+		}
+		return r
+	}, name)
+}

@@ -1,0 +1,160 @@
+// The task record, and what every backend shares: faults, sizes and the trace. record.go writes these layouts.
+namespace dagbench {
+
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+#define DAG_INLINE __device__ __forceinline__
+
+constexpr u32 kInlineArgs = 9;
+constexpr u32 kNestedThreads = 256;
+constexpr u32 kWholeWarp = ~0u;
+
+// One cache line, so that a task's first load brings its arguments too.
+struct alignas(16) Task {
+  u32 id;
+  u16 body, threads;
+  u32 extent;  // blocks, or items if nested; the maximum if device-sized
+  u32 argc;
+  const u32* size;
+  const u32* lengths;
+  u32 inner;
+  u32 unit, grain;  // n blocks or items take n * unit / grain blocks, rounded up
+  u32 blocks;       // that figure for extent
+  const u64* long_args;
+  u64 args[kInlineArgs];
+};
+
+struct Span {
+  u64 arrive, start, end;
+  u32 task, block, blocks;
+  u16 sm;
+  unsigned char warps, resident;
+};
+
+struct TraceLog {
+  Span* spans;
+  u32 count, capacity;
+};
+
+struct Environment {
+  volatile u64* fault;  // in host memory, so that the host sees it without a copy
+  TraceLog* log;
+};
+
+}  // namespace dagbench
+
+__constant__ dagbench::Environment dagbench_environment;
+__device__ unsigned dagbench_failed;
+
+namespace dagbench {
+
+enum Fault : u32 { kTooLarge = 1, kLaunchFailed, kStuck };
+
+// Reports the run's first fault.
+DAG_INLINE void fail(Fault fault, u32 task, u32 detail) {
+  if (atomicExch(&dagbench_failed, 1)) return;
+  *dagbench_environment.fault = u64(fault) << 56 | u64(task & 0xffffff) << 32 | detail;
+}
+
+DAG_INLINE u64 now() {
+  u64 ns;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns)::"memory");
+  return ns;
+}
+
+struct Size {
+  u32 extent, blocks;
+};
+
+// Valid once the task's predecessors are done.
+DAG_INLINE Size size_of(const Task& t) {
+  if (!DAG_SIZED || !t.size) return {t.extent, t.blocks};
+  u32 n = *t.size;
+  if (n > t.extent) {
+    fail(kTooLarge, t.id, n);
+    n = 0;
+  }
+  return {n, u32((u64(n) * t.unit + t.grain - 1) / t.grain)};
+}
+
+// The threads that run a task: a whole block, or a part of one.
+struct Lane {
+  u32 thread;
+  u32 barrier;  // for the body's use alone
+  u32 warps;    // held while the task runs
+  unsigned char* shared;
+};
+
+extern __shared__ __align__(16) unsigned char dynamic_shared[];
+
+// Records a lane's spans, through its first thread. It compiles to nothing in timed runs.
+class Tracer {
+ public:
+  DAG_INLINE explicit Tracer(const Lane& lane) : lane_(lane) {
+    if (active()) arrive_ = now();
+  }
+
+  DAG_INLINE void begin() {
+    if (!active()) return;
+    // Taking the place now hides the atomic's latency behind the task.
+    place_ = atomicAdd(&dagbench_environment.log->count, 1);
+    start_ = now();
+  }
+
+  // The task's threads call this together. Its barrier puts the stamp after all their work.
+  DAG_INLINE void end(u32 task, u32 block, u32 blocks, u32 threads) {
+    if (!DAG_TRACE) return;
+    asm volatile("bar.sync %0, %1;" ::"r"(lane_.barrier), "r"(threads) : "memory");
+    if (active()) write(task, block, blocks, threads / 32);
+  }
+
+  // Accounts for the time since the last span, when the lane is about to exit.
+  DAG_INLINE void leave() {
+    begin();
+    if (active()) write(~0u, 0, 0, 0);
+  }
+
+ private:
+  DAG_INLINE bool active() const { return DAG_TRACE && lane_.thread == 0; }
+
+  DAG_INLINE void write(u32 task, u32 block, u32 blocks, unsigned char warps) {
+    u64 end = now();
+    u32 sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    TraceLog* log = dagbench_environment.log;
+    if (place_ < log->capacity) {
+      log->spans[place_] = {arrive_, start_, end, task, block, blocks, u16(sm), warps, (unsigned char)lane_.warps};
+    }
+    arrive_ = end;
+  }
+
+  const Lane lane_;
+  u64 arrive_, start_;
+  u32 place_;
+};
+
+// Programmatic dependent launch: wait until the kernels ahead have ended and their writes are visible, and only then
+// let the next one start, so that at most one grid in a stream holds SMs while it waits.
+DAG_INLINE void await_earlier_kernels() {
+#if DAG_OVERLAP && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+}  // namespace dagbench
+
+#if DAG_TRACE
+// Copies and fills cannot stamp themselves, so one of these runs on either side, which puts them on the kernels' clock.
+extern "C" __global__ void dagbench_stamp_start(dagbench::u64* start) { *start = dagbench::now(); }
+
+extern "C" __global__ void dagbench_stamp_end(const dagbench::u64* start, dagbench::u64 task) {
+  using namespace dagbench;
+  u64 end = now();
+  TraceLog* log = dagbench_environment.log;
+  u32 place = atomicAdd(&log->count, 1);
+  if (place < log->capacity) log->spans[place] = {*start, *start, end, u32(task), 0, 1, 0, 0, 0};
+}
+#endif

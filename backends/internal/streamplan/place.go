@@ -1,0 +1,126 @@
+package streamplan
+
+import (
+	"cmp"
+
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A placer chooses a stream for each task in turn, and follows the estimated
+// progress of the host, the streams and the copy engines.
+type placer struct {
+	graph   *dag.Graph
+	order   Order
+	urgent  []bool // nil without priorities
+	pinned  bool   // the graph says which thread submits each task
+	streams []streamState
+	host    []float64
+	engine  [3]float64
+	turn    int
+
+	streamOf []int32
+	finish   []float64
+	local    []int // scratch: the task's predecessors on each stream
+}
+
+type streamState struct {
+	Stream
+	last dag.TaskID
+	turn int // when it last got a task; 0 for never
+	free float64
+}
+
+func newPlacer(g *dag.Graph, o Options) *placer {
+	const mostThreads = 64
+	named := 1
+	for id := range dag.TaskID(g.Len()) {
+		named = max(named, g.Task(id).Submitter+1)
+	}
+	threads := cmp.Or(o.Threads, min(named, mostThreads))
+	p := &placer{
+		graph: g, order: o.Order, pinned: named > 1, host: make([]float64, threads),
+		streamOf: make([]int32, g.Len()), finish: make([]float64, g.Len()),
+	}
+	for s := range max(o.Streams, threads) {
+		p.streams = append(p.streams, streamState{Stream: Stream{Thread: s % threads}, last: -1})
+	}
+	if o.Priority {
+		p.urgent = urgent(g)
+		for s := range 2 * threads {
+			p.streams = append(p.streams, streamState{Stream: Stream{Urgent: true, Thread: s % threads}, last: -1})
+		}
+	}
+	p.local = make([]int, len(p.streams))
+	return p
+}
+
+func (p *placer) admits(s *streamState, id dag.TaskID) bool {
+	return s.Urgent == (p.urgent != nil && p.urgent[id]) && (!p.pinned || s.Thread == p.graph.Task(id).Submitter%len(p.host))
+}
+
+func (p *placer) place(id dag.TaskID) int {
+	engine := estimate.EngineOf(p.graph, id)
+	ready := p.engine[engine]
+	for _, pred := range p.graph.Preds(id) {
+		ready = max(ready, p.finish[pred])
+	}
+	duration := estimate.Duration(p.graph, id) + estimate.KernelGap
+	var chosen int
+	if p.order == Critical {
+		// Short tasks are over before the host can issue another, and copies queue
+		// for their engine anyway, so neither gains from a stream of its own.
+		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || engine != estimate.Compute)
+	} else {
+		chosen = p.inTurn(id)
+	}
+	s := &p.streams[chosen]
+	p.turn++
+	p.finish[id] = max(ready, s.free, p.host[s.Thread]) + duration
+	p.host[s.Thread] += estimate.HostLaunch
+	s.last, s.turn, s.free, p.streamOf[id] = id, p.turn, p.finish[id], int32(chosen)
+	if engine != estimate.Compute {
+		p.engine[engine] = p.finish[id]
+	}
+	return chosen
+}
+
+// soonest picks the stream on which the task can start first, counting its
+// events. Ties go to the stream used last if pack is set, and else to the one
+// rested longest, which leaves most room for a wrong estimate.
+func (p *placer) soonest(id dag.TaskID, ready float64, pack bool) int {
+	const eventCost = 0.4
+	clear(p.local)
+	for _, pred := range p.graph.Preds(id) {
+		p.local[p.streamOf[pred]]++
+	}
+	best, least := -1, 0.0
+	for i := range p.streams {
+		s := &p.streams[i]
+		if !p.admits(s, id) {
+			continue
+		}
+		start := max(ready, s.free, p.host[s.Thread]) - eventCost*float64(min(p.local[i], 1))
+		if best < 0 || start < least || start == least && s.turn != p.streams[best].turn && pack == (s.turn > p.streams[best].turn) {
+			best, least = i, start
+		}
+	}
+	return best
+}
+
+// inTurn places a task as a programmer would by hand: behind a predecessor
+// that ends a stream, or else on the next stream round.
+func (p *placer) inTurn(id dag.TaskID) int {
+	for _, pred := range p.graph.Preds(id) {
+		if s := &p.streams[p.streamOf[pred]]; s.last == pred && p.admits(s, id) {
+			return int(p.streamOf[pred])
+		}
+	}
+	best := -1
+	for i := range p.streams {
+		if s := &p.streams[i]; p.admits(s, id) && (best < 0 || s.turn < p.streams[best].turn) {
+			best = i
+		}
+	}
+	return best
+}

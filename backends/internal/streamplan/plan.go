@@ -1,0 +1,98 @@
+// Package streamplan puts a graph's tasks on streams, with as few events as
+// order them.
+package streamplan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+// Options say how to plan.
+type Options struct {
+	// Streams is the most to use, unless threads and priorities need more.
+	Streams int
+	Order   Order
+	// Priority puts urgent tasks on streams of their own.
+	Priority bool
+	// Threads is the number of host threads that submit. Zero means as many as the graph names.
+	Threads int
+}
+
+// A Step issues one task.
+type Step struct {
+	Task   dag.TaskID
+	Stream int
+	// Waits are the tasks whose events the stream waits for first.
+	Waits []dag.TaskID
+	// Record says that a later step waits for this task.
+	Record bool
+}
+
+// A Stream says how one stream is made and who feeds it.
+type Stream struct {
+	Urgent bool
+	Thread int
+}
+
+// A Plan lists the steps in the order of issue, which is topological.
+type Plan struct {
+	Steps   []Step
+	Streams []Stream
+}
+
+// New plans g.
+func New(g *dag.Graph, o Options) Plan {
+	placer := newPlacer(g, o)
+	plan := Plan{Steps: make([]Step, 0, g.Len())}
+	// Only the streams that get work are numbered.
+	number := map[int]int{}
+	for _, id := range o.Order.of(g) {
+		s := placer.place(id)
+		if _, ok := number[s]; !ok {
+			number[s] = len(plan.Streams)
+			plan.Streams = append(plan.Streams, placer.streams[s].Stream)
+		}
+		plan.Steps = append(plan.Steps, Step{Task: id, Stream: number[s]})
+	}
+	plan.addEvents(g)
+	return plan
+}
+
+// addEvents keeps a vector clock for each step: the last step of every stream
+// known to come before it. An edge needs an event only if the clock lacks it.
+func (p *Plan) addEvents(g *dag.Graph) {
+	width := len(p.Streams)
+	if width == 1 {
+		return
+	}
+	// Steps count from 1 here, so that the clock of step 0 is all zeros.
+	clocks := make([]int32, (len(p.Steps)+1)*width)
+	clockOf := func(step int32) []int32 { return clocks[int(step)*width:][:width] }
+	stepOf, last := make([]int32, g.Len()), make([]int32, width)
+	var preds []dag.TaskID
+	for i := range p.Steps {
+		step, n := &p.Steps[i], int32(i+1)
+		clock := clockOf(n)
+		copy(clock, clockOf(last[step.Stream]))
+		// A later step can imply an earlier one, but not the reverse.
+		preds = append(preds[:0], g.Preds(step.Task)...)
+		slices.SortFunc(preds, func(a, b dag.TaskID) int { return cmp.Compare(stepOf[b], stepOf[a]) })
+		for _, pred := range preds {
+			at := stepOf[pred]
+			if clock[p.Steps[at-1].Stream] >= at {
+				continue
+			}
+			step.Waits, p.Steps[at-1].Record = append(step.Waits, pred), true
+			for s, known := range clockOf(at) {
+				clock[s] = max(clock[s], known)
+			}
+		}
+		clock[step.Stream], stepOf[step.Task], last[step.Stream] = n, n, n
+	}
+}
+
+// Pieces plans the few large pieces of a backend that is not about streams.
+// It stays within the driver's default of eight hardware queues.
+func Pieces(g *dag.Graph) Plan { return New(g, Options{Streams: 8, Order: Critical, Threads: 1}) }

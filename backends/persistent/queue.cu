@@ -1,0 +1,148 @@
+// Workers take ready shares from a queue for each priority. queue.go writes these layouts.
+namespace dagbench {
+
+constexpr u32 kPriorities = 16;  // 0 is the most urgent
+constexpr u32 kRoot = 1u << 31;  // marks an entry that is ready in every run
+
+struct alignas(16) Successor {
+  u32 job;          // its first
+  u32 jobs;         // one for each share
+  u32 arrivals;     // the jobs of all its predecessors
+  u32 priority;
+};
+
+struct alignas(16) Job {
+  Task task;
+  Share share;
+  const Successor* successors;  // most urgent first
+  u32 count;
+  u32 ran;  // the last run that finished it, for the host to name a stuck task by
+};
+
+// Each priority has a stretch of the entries that holds all its jobs, so nothing wraps.
+struct Cursors {
+  int available[kPriorities];  // may dip below zero while workers race for one job
+  u32 unfinished;              // jobs without successors
+  u32 padding[15];
+  u32 head[kPriorities], tail[kPriorities];
+};
+
+struct Queues {
+  Cursors now, start;
+  Job* jobs;
+  u32* entries;   // job + 1, or 0 once taken
+  u32* arrivals;  // by a task's first job
+  u32 workers, exited;
+};
+
+DAG_INLINE void push(Queues& q, const Successor& s) {
+  const u32 place = atomicAdd(&q.now.tail[s.priority], s.jobs);
+  // Releases what this worker wrote and what it acquired from the other predecessors, to whoever reads an entry.
+  __threadfence();
+  for (u32 i = 0; i < s.jobs; i++) static_cast<volatile u32*>(q.entries)[place + i] = s.job + i + 1;
+  atomicAdd(&q.now.available[s.priority], s.jobs);
+}
+
+// Returns a job claimed from a queue that seemed to have one, or kNone.
+DAG_INLINE u32 claim(Queues& q, u32 priority) {
+  if (atomicSub(&q.now.available[priority], 1) <= 0) {
+    atomicAdd(&q.now.available[priority], 1);
+    return kNone;
+  }
+  // The place may belong to a push still under way.
+  u32* entry = q.entries + atomicAdd(&q.now.head[priority], 1);
+  u32 value;
+  for (Patience patience; !(value = load_acquire(entry));) {
+    if (patience.spent(kNone)) return kNone;
+  }
+  if (!(value & kRoot)) *entry = 0;
+  return (value & ~kRoot) - 1;
+}
+
+// One warp reads every queue's count at once, and takes from the most urgent. kNone means that the run is over.
+DAG_INLINE u32 pop(Queues& q, u32 thread) {
+  for (Patience patience;;) {
+    const int count = thread <= kPriorities ? load_relaxed(reinterpret_cast<u32*>(&q.now) + thread) : 0;
+    const u32 positive = __ballot_sync(kWholeWarp, count > 0), offering = positive & ((1u << kPriorities) - 1);
+    if (positive == offering) return kNone;
+    u32 job = kNone;
+    bool stuck = false;
+    if (thread == 0) {
+      if (offering) job = claim(q, __ffs(offering) - 1);
+      stuck = job == kNone && patience.spent(kNone);
+    }
+    job = __shfl_sync(kWholeWarp, job, 0);
+    if (job != kNone || __any_sync(kWholeWarp, stuck)) return job;
+    __nanosleep(100);
+  }
+}
+
+// One warp tells a finished job's successors. It keeps the first that became ready, if that is one job and nothing more
+// urgent waits, which saves a trip through the queue and keeps a chain on its SM.
+DAG_INLINE u32 release(Queues& q, const Job& job, u32 thread) {
+  if (job.count == 0 && thread == 0) atomicSub(&q.now.unfinished, 1);
+  const int waiting = thread < kPriorities ? load_relaxed(reinterpret_cast<u32*>(&q.now) + thread) : 0;
+  u32 kept = kNone;
+  for (u32 base = 0; base < job.count; base += 32) {
+    const Successor s = base + thread < job.count ? job.successors[base + thread] : Successor{};
+    bool ready = s.arrivals == 1;
+    if (s.arrivals > 1) {
+      // Releases this worker's writes, and acquires those of all who came before. It wraps to zero for the next run.
+      u32 before;
+      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(q.arrivals + s.job), "r"(s.arrivals - 1) : "memory");
+      ready = before == s.arrivals - 1;
+    }
+    const u32 ahead = __ballot_sync(kWholeWarp, waiting > 0) & ((1u << s.priority) - 1);
+    const u32 fit = __ballot_sync(kWholeWarp, kept == kNone && ready && s.jobs == 1 && !ahead);
+    if (fit) {
+      kept = __shfl_sync(kWholeWarp, s.job, __ffs(fit) - 1);
+      ready &= thread != __ffs(fit) - 1;
+    }
+    if (ready) push(q, s);
+  }
+  return kept;
+}
+
+// The last worker out puts the cursors back for the next run.
+DAG_INLINE void retire(Queues& q) {
+  __threadfence();
+  if (atomicInc(&q.exited, q.workers - 1) != q.workers - 1) return;
+  __threadfence();
+  for (u32 i = 0; i < sizeof(Cursors) / 16; i++) reinterpret_cast<uint4*>(&q.now)[i] = reinterpret_cast<const uint4*>(&q.start)[i];
+}
+
+template <class Bodies>
+DAG_INLINE void serve(Queues& q, u32 run) {
+  __shared__ Job slots[DAG_LANES];
+  const Worker w;
+  if (w.index() >= q.workers) return;
+  Job& job = slots[w.lane];
+  Tracer tracer(w.for_tasks());
+  for (u32 index = kNone;;) {
+    if (w.thread < 32) {
+      if (index == kNone) index = pop(q, w.thread);
+      if (index != kNone && w.thread < sizeof(Job) / 16) {
+        reinterpret_cast<uint4*>(&job)[w.thread] = reinterpret_cast<const uint4*>(q.jobs + index)[w.thread];
+      }
+    }
+    if (w.any(w.thread == 0 && index == kNone)) break;
+    run_share<Bodies>(job.task, job.share, w, tracer);
+    w.sync();
+    if (w.thread < 32) {
+      if (w.thread == 0) q.jobs[index].ran = run;
+      index = release(q, job, w.thread);
+      __syncwarp();
+    }
+  }
+  tracer.leave();
+  if (w.thread == 0) retire(q);
+}
+
+}  // namespace dagbench
+
+#define DAG_ENTRY(n, name, threads, ...)                                              \
+  extern "C" __global__ void __launch_bounds__(DAG_LANES* DAG_LANE, DAG_BLOCKS_PER_SM) \
+      name(dagbench::Queues* queues, dagbench::u64, dagbench::u64 run) {              \
+    dagbench::serve<__VA_ARGS__>(*queues, run);                                       \
+  }
+DAG_ENTRIES(DAG_ENTRY)

@@ -1,0 +1,58 @@
+package backends
+
+import (
+	"sync"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// NoTask marks a span in which a block was resident but ran no task.
+const NoTask dag.TaskID = -1
+
+// A Span is the life of one block of a task, or of one copy. Kernels write it
+// in this layout. Times are nanoseconds on one clock with any origin.
+type Span struct {
+	// Arrive is when the block became resident, or ended its previous span.
+	Arrive     uint64
+	Start, End uint64
+	Task       dag.TaskID
+	// Block and Blocks number the parts of the task, each of which must appear
+	// once. Blocks is 0 in extra spans, such as those of a nested task's children.
+	Block, Blocks uint32
+	SM            uint16
+	// Warps ran the task from Start, and Resident were held from Arrive.
+	Warps, Resident uint8
+}
+
+// A TraceLog heads the spans in device memory. A kernel takes a place by adding
+// one to Count, and writes there only if it is below Capacity.
+type TraceLog struct {
+	Spans           cuda.Ptr
+	Count, Capacity uint32
+}
+
+// A Trace collects the spans of one run.
+type Trace struct {
+	// Log is the address of a TraceLog, for a GPU backend.
+	Log cuda.Ptr
+
+	mu    sync.Mutex
+	spans []Span
+}
+
+// Add records a span from the host. It is safe for concurrent use.
+func (t *Trace) Add(s Span) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spans = append(t.spans, s)
+}
+
+// Take returns and forgets the spans given to Add.
+func (t *Trace) Take() []Span {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	spans := t.spans
+	t.spans = nil
+	return spans
+}

@@ -1,0 +1,89 @@
+package cuda
+
+// Constants and structures of cuda.h, the same in CUDA 12 and 13.
+
+const (
+	attributeThreadsPerBlock = 1
+	attributeClockKHz        = 13
+	attributeSMs             = 16
+	attributeL2Bytes         = 38
+	attributeThreadsPerSM    = 39
+	attributeCopyEngines     = 40
+	attributeMajor           = 75
+	attributeMinor           = 76
+	attributeSharedPerBlock  = 97 // with opt-in
+
+	functionLocalBytes    = 3
+	functionRegisters     = 4
+	functionDynamicShared = 8
+
+	limitPendingLaunches            = 4
+	hostAllocDeviceMap              = 2
+	streamNonBlocking               = 1
+	eventDisableTiming              = 2
+	memoryUnified                   = 4
+	launchProgrammaticSerialization = 6
+	portProgrammatic                = 1
+	dependencyProgrammatic          = 1
+)
+
+type launchShape struct {
+	grid, block [3]uint32
+	shared      uint32
+}
+
+func shapeOf(l *Launch) launchShape {
+	return launchShape{[3]uint32{uint32(l.Blocks), 1, 1}, [3]uint32{uint32(l.Threads), 1, 1}, uint32(l.Shared)}
+}
+
+// launchConfig is CUlaunchConfig.
+type launchConfig struct {
+	shape      launchShape
+	stream     handle
+	attributes *launchAttribute
+	count      uint32
+}
+
+// launchAttribute is CUlaunchAttribute.
+type launchAttribute struct {
+	id    uint32
+	value [8]uint64
+}
+
+// kernelNodeParams is CUDA_KERNEL_NODE_PARAMS_v2.
+type kernelNodeParams struct {
+	function handle
+	shape    launchShape
+	params   **uint64
+	_        [3]uintptr
+}
+
+// memcpy3D is CUDA_MEMCPY3D.
+type memcpy3D struct {
+	src, dst             memcpySide
+	width, height, depth int
+}
+
+type memcpySide struct {
+	_          [4]uintptr
+	memoryType uint32
+	_          uintptr
+	address    Ptr
+	_          [4]uintptr
+}
+
+// memsetNodeParams is CUDA_MEMSET_NODE_PARAMS.
+type memsetNodeParams struct {
+	dst                Ptr
+	_                  uintptr
+	value, elementSize uint32
+	width, height      int
+}
+
+// edgeData is CUgraphEdgeData.
+type edgeData struct {
+	fromPort uint8
+	_        uint8
+	kind     uint8
+	_        [5]uint8
+}

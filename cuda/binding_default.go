@@ -1,0 +1,5 @@
+//go:build !gorgonia
+
+package cuda
+
+func loadDriver() (driver, error) { return loadNative() }

@@ -1,0 +1,150 @@
+package cuda
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+)
+
+// Properties are a device's fixed figures.
+type Properties struct {
+	Name string
+	// Arch is the compute capability as in sm_90: 90.
+	Arch            int
+	SMs             int
+	ThreadsPerSM    int
+	ThreadsPerBlock int
+	SharedPerBlock  int
+	CopyEngines     int
+	L2Bytes         int
+	ClockKHz        int
+}
+
+// A Device is one GPU with a context on it.
+type Device struct {
+	Properties
+	// Driver is the CUDA version of the driver, such as "13.0".
+	Driver string
+
+	driver  driver
+	id      int
+	context handle
+	// release is nil for a context that belongs to someone else.
+	release func() error
+
+	mu     sync.Mutex
+	closed bool
+	pool   pendingPool
+}
+
+// Open opens a GPU's primary context. Without one, the error matches ErrUnavailable.
+func Open(ordinal int) (*Device, error) {
+	d, err := describe(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	if d.context, err = d.driver.retainContext(d.id); err != nil {
+		return nil, fmt.Errorf("%w: GPU %d: %w", ErrUnavailable, ordinal, err)
+	}
+	d.release = func() error { return d.driver.releaseContext(d.id) }
+	return d, nil
+}
+
+func describe(ordinal int) (*Device, error) {
+	drv, err := loadDriver()
+	if err != nil {
+		return nil, err
+	}
+	d := &Device{driver: drv}
+	get := func(v int, e error) int {
+		err = cmp.Or(err, e)
+		return v
+	}
+	d.id = get(drv.device(ordinal))
+	attribute := func(a int) int { return get(drv.attribute(d.id, a)) }
+	name, nameErr := drv.deviceName(d.id)
+	d.Properties = Properties{
+		Name:            name,
+		Arch:            10*attribute(attributeMajor) + attribute(attributeMinor),
+		SMs:             attribute(attributeSMs),
+		ThreadsPerSM:    attribute(attributeThreadsPerSM),
+		ThreadsPerBlock: attribute(attributeThreadsPerBlock),
+		SharedPerBlock:  attribute(attributeSharedPerBlock),
+		CopyEngines:     attribute(attributeCopyEngines),
+		L2Bytes:         attribute(attributeL2Bytes),
+		ClockKHz:        attribute(attributeClockKHz),
+	}
+	version := get(drv.version())
+	d.Driver = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+	if err = cmp.Or(err, nameErr); err != nil {
+		return nil, fmt.Errorf("%w: GPU %d: %w", ErrUnavailable, ordinal, err)
+	}
+	return d, nil
+}
+
+// Binding names the library that makes the driver calls.
+func (d *Device) Binding() string { return d.driver.binding() }
+
+// Do runs f with the device to itself, on an OS thread that has its context.
+// It may be called from any goroutine, but not from within f.
+func (d *Device) Do(f func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return errors.New("the device is closed")
+	}
+	return d.Assist(f)
+}
+
+// Assist is Do for a goroutine that works for a Do in progress, and so takes no lock.
+func (d *Device) Assist(f func() error) (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := d.driver.pushContext(d.context); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, d.driver.popContext()) }()
+	return f()
+}
+
+// Close releases the context. Closing twice is harmless.
+func (d *Device) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	release := d.release
+	d.closed, d.release = true, nil
+	if release == nil {
+		return nil
+	}
+	return release()
+}
+
+// Synchronize waits for all work on the device.
+func (d *Device) Synchronize() error { return d.driver.synchronize() }
+
+// FreeMemory returns the bytes of device memory not in use.
+func (d *Device) FreeMemory() (int, error) {
+	free, _, err := d.driver.memoryInfo()
+	return free, err
+}
+
+// Write copies src to the device, and returns when every stream can see it.
+func (d *Device) Write(dst Ptr, src []byte) error {
+	if len(src) == 0 {
+		return nil
+	}
+	if err := d.driver.write(dst, src); err != nil {
+		return err
+	}
+	return d.Synchronize()
+}
+
+// Read fills dst from the device. It does not wait for streams.
+func (d *Device) Read(dst []byte, src Ptr) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	return d.driver.read(dst, src)
+}

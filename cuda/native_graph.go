@@ -1,0 +1,43 @@
+package cuda
+
+import "unsafe"
+
+func (n *native) createGraph() (handle, error)    { return out[handle](n, n.graphCreate, 0) }
+func (n *native) destroyGraph(graph handle) error { return n.call(n.graphDestroy, graph) }
+func (n *native) destroyExec(exec handle) error   { return n.call(n.execDestroy, exec) }
+
+func (n *native) instantiate(graph handle) (handle, error) {
+	return out[handle](n, n.graphInstantiate, graph, 0)
+}
+
+func (n *native) addNode(add *symbol, graph, context handle, after []Node, params unsafe.Pointer) (Node, error) {
+	if len(after) == 0 {
+		after = nil
+	}
+	return out[Node](n, add, graph, uintptr(unsafe.Pointer(unsafe.SliceData(after))), uintptr(len(after)), uintptr(params), context)
+}
+
+func (n *native) addLaunch(graph handle, after []Node, l *Launch) (Node, error) {
+	p := kernelNodeParams{function: l.Kernel.handle, shape: shapeOf(l), params: new(frame).parameters(l.Args)}
+	return n.addNode(n.graphKernel, graph, 0, after, unsafe.Pointer(&p))
+}
+
+func (n *native) addCopy(graph, context handle, after []Node, c Copy) (Node, error) {
+	p := memcpy3D{
+		src:   memcpySide{memoryType: memoryUnified, address: c.Src},
+		dst:   memcpySide{memoryType: memoryUnified, address: c.Dst},
+		width: c.Bytes, height: 1, depth: 1,
+	}
+	return n.addNode(n.graphMemcpy, graph, context, after, unsafe.Pointer(&p))
+}
+
+func (n *native) addFill(graph, context handle, after []Node, f Fill) (Node, error) {
+	p := memsetNodeParams{dst: f.Dst, value: uint32(f.Value), elementSize: 1, width: f.Bytes, height: 1}
+	return n.addNode(n.graphMemset, graph, context, after, unsafe.Pointer(&p))
+}
+
+func (n *native) addOverlap(graph handle, from, to Node) error {
+	edge := edgeData{fromPort: portProgrammatic, kind: dependencyProgrammatic}
+	return n.call(n.graphEdges, graph,
+		uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&to)), uintptr(unsafe.Pointer(&edge)), 1)
+}

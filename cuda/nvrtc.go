@@ -1,0 +1,79 @@
+package cuda
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unsafe"
+)
+
+type nvrtc struct {
+	major, minor                                                  int32
+	create, destroy, compile, logSize, log, imageSize, imageBytes *symbol
+}
+
+func loadNVRTC(path string) (*nvrtc, error) {
+	l := openLibrary(path)
+	c := &nvrtc{
+		create:     l.symbol("nvrtcCreateProgram"),
+		destroy:    l.symbol("nvrtcDestroyProgram"),
+		compile:    l.symbol("nvrtcCompileProgram"),
+		logSize:    l.symbol("nvrtcGetProgramLogSize"),
+		log:        l.symbol("nvrtcGetProgramLog"),
+		imageSize:  l.symbol("nvrtcGetCUBINSize"),
+		imageBytes: l.symbol("nvrtcGetCUBIN"),
+	}
+	version := l.symbol("nvrtcVersion")
+	if l.err != nil {
+		return nil, l.err
+	}
+	if code := version.status(uintptr(unsafe.Pointer(&c.major)), uintptr(unsafe.Pointer(&c.minor))); code != 0 {
+		return nil, fmt.Errorf("nvrtcVersion failed with status %d", code)
+	}
+	// NVRTC opens this by its bare name, which works outside the loader's path only if it is already loaded.
+	builtins := fmt.Sprintf("libnvrtc-builtins.so.%d.%d", c.major, c.minor)
+	return c, openLibrary(filepath.Join(filepath.Dir(path), builtins)).err
+}
+
+func (c *nvrtc) version(path string) string {
+	version := fmt.Sprintf("%d.%d", c.major, c.minor)
+	if _, patch, ok := strings.Cut(filepath.Base(path), version); ok {
+		return version + patch
+	}
+	return version
+}
+
+// fetch reads a result of NVRTC or nvJitLink, which give its size first.
+func fetch(object handle, size, content *symbol) ([]byte, error) {
+	var n int
+	if code := size.status(object, uintptr(unsafe.Pointer(&n))); code != 0 {
+		return nil, fmt.Errorf("%s failed with status %d", size.name, code)
+	}
+	data := make([]byte, n+1)
+	if code := content.status(object, uintptr(unsafe.Pointer(&data[0]))); code != 0 {
+		return nil, fmt.Errorf("%s failed with status %d", content.name, code)
+	}
+	return data[:n], nil
+}
+
+func logText(log []byte) string { return strings.TrimSpace(strings.TrimRight(string(log), "\x00")) }
+
+func (c *nvrtc) build(source string, options []string) (image []byte, log string, err error) {
+	var program handle
+	if code := c.create.status(uintptr(unsafe.Pointer(&program)),
+		uintptr(unsafe.Pointer(cString(source))), uintptr(unsafe.Pointer(cString("generated.cu"))), 0, 0, 0); code != 0 {
+		return nil, "", fmt.Errorf("nvrtcCreateProgram failed with status %d", code)
+	}
+	defer func() { c.destroy.status(uintptr(unsafe.Pointer(&program))) }()
+
+	code := c.compile.status(program, uintptr(len(options)), uintptr(unsafe.Pointer(cStrings(options))))
+	text, err := fetch(program, c.logSize, c.log)
+	if err != nil {
+		return nil, "", err
+	}
+	if code != 0 {
+		return nil, "", &CompileError{logText(text)}
+	}
+	image, err = fetch(program, c.imageSize, c.imageBytes)
+	return image, logText(text), err
+}

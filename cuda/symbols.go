@@ -1,0 +1,151 @@
+package cuda
+
+import (
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+// A symbol is a C function that returns a status.
+type symbol struct {
+	name    string
+	address uintptr
+}
+
+// status calls the function. Pointers converted in the argument list stay valid throughout.
+//
+//go:uintptrescapes
+func (s *symbol) status(args ...uintptr) int {
+	r, _, _ := purego.SyscallN(s.address, args...)
+	return int(int32(r))
+}
+
+// A library resolves symbols and remembers the first that is missing.
+type library struct {
+	handle uintptr
+	err    error
+}
+
+func openLibrary(path string) *library {
+	h, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	return &library{h, err}
+}
+
+func (l *library) symbol(name string) *symbol {
+	s := &symbol{name: name}
+	if l.err == nil {
+		s.address, l.err = purego.Dlsym(l.handle, name)
+	}
+	return s
+}
+
+func cString(s string) *byte { return &append([]byte(s), 0)[0] }
+
+func cStrings(list []string) **byte {
+	pointers := make([]*byte, len(list)+1)
+	for i, s := range list {
+		pointers[i] = cString(s)
+	}
+	return &pointers[0]
+}
+
+// native is the default binding. Names carry their ABI version, because a bare
+// one can resolve to an older signature.
+type native struct {
+	init, driverVersion, errorName, deviceGet, deviceGetName, deviceAttribute *symbol
+	ctxRetain, ctxRelease, ctxPush, ctxPop, ctxSync, ctxSetLimit, ctxGetLimit *symbol
+	memInfo, memAlloc, memFree, hostAlloc, hostFree, copyIn, copyOut          *symbol
+	moduleLoad, moduleUnload, moduleGlobal, moduleFunction                    *symbol
+	funcGet, funcSet, occupancy                                               *symbol
+	priorityRange, streamCreate, streamDestroy, streamSync, streamWait        *symbol
+	eventCreate, eventDestroy, eventRecord                                    *symbol
+	launchKernel, launchKernelEx, memcpyAsync, memsetAsync                    *symbol
+	graphCreate, graphDestroy, graphKernel, graphMemcpy, graphMemset          *symbol
+	graphEdges, graphInstantiate, graphLaunch, execDestroy                    *symbol
+}
+
+func bindDriver(path string) (*native, error) {
+	l := openLibrary(path)
+	n := &native{
+		init:             l.symbol("cuInit"),
+		driverVersion:    l.symbol("cuDriverGetVersion"),
+		errorName:        l.symbol("cuGetErrorName"),
+		deviceGet:        l.symbol("cuDeviceGet"),
+		deviceGetName:    l.symbol("cuDeviceGetName"),
+		deviceAttribute:  l.symbol("cuDeviceGetAttribute"),
+		ctxRetain:        l.symbol("cuDevicePrimaryCtxRetain"),
+		ctxRelease:       l.symbol("cuDevicePrimaryCtxRelease_v2"),
+		ctxPush:          l.symbol("cuCtxPushCurrent_v2"),
+		ctxPop:           l.symbol("cuCtxPopCurrent_v2"),
+		ctxSync:          l.symbol("cuCtxSynchronize"),
+		ctxSetLimit:      l.symbol("cuCtxSetLimit"),
+		ctxGetLimit:      l.symbol("cuCtxGetLimit"),
+		memInfo:          l.symbol("cuMemGetInfo_v2"),
+		memAlloc:         l.symbol("cuMemAlloc_v2"),
+		memFree:          l.symbol("cuMemFree_v2"),
+		hostAlloc:        l.symbol("cuMemHostAlloc"),
+		hostFree:         l.symbol("cuMemFreeHost"),
+		copyIn:           l.symbol("cuMemcpyHtoD_v2"),
+		copyOut:          l.symbol("cuMemcpyDtoH_v2"),
+		moduleLoad:       l.symbol("cuModuleLoadData"),
+		moduleUnload:     l.symbol("cuModuleUnload"),
+		moduleGlobal:     l.symbol("cuModuleGetGlobal_v2"),
+		moduleFunction:   l.symbol("cuModuleGetFunction"),
+		funcGet:          l.symbol("cuFuncGetAttribute"),
+		funcSet:          l.symbol("cuFuncSetAttribute"),
+		occupancy:        l.symbol("cuOccupancyMaxActiveBlocksPerMultiprocessor"),
+		priorityRange:    l.symbol("cuCtxGetStreamPriorityRange"),
+		streamCreate:     l.symbol("cuStreamCreateWithPriority"),
+		streamDestroy:    l.symbol("cuStreamDestroy_v2"),
+		streamSync:       l.symbol("cuStreamSynchronize"),
+		streamWait:       l.symbol("cuStreamWaitEvent"),
+		eventCreate:      l.symbol("cuEventCreate"),
+		eventDestroy:     l.symbol("cuEventDestroy_v2"),
+		eventRecord:      l.symbol("cuEventRecord"),
+		launchKernel:     l.symbol("cuLaunchKernel"),
+		launchKernelEx:   l.symbol("cuLaunchKernelEx"),
+		memcpyAsync:      l.symbol("cuMemcpyAsync"),
+		memsetAsync:      l.symbol("cuMemsetD8Async"),
+		graphCreate:      l.symbol("cuGraphCreate"),
+		graphDestroy:     l.symbol("cuGraphDestroy"),
+		graphKernel:      l.symbol("cuGraphAddKernelNode_v2"),
+		graphMemcpy:      l.symbol("cuGraphAddMemcpyNode"),
+		graphMemset:      l.symbol("cuGraphAddMemsetNode"),
+		graphEdges:       l.symbol("cuGraphAddDependencies_v2"),
+		graphInstantiate: l.symbol("cuGraphInstantiateWithFlags"),
+		graphLaunch:      l.symbol("cuGraphLaunch"),
+		execDestroy:      l.symbol("cuGraphExecDestroy"),
+	}
+	return n, l.err
+}
+
+var loadNative = sync.OnceValues(func() (*native, error) {
+	const advice = "install an NVIDIA driver for CUDA 12.3 or later and check it with nvidia-smi; in a container, pass --gpus all"
+	n, err := bindDriver("libcuda.so.1")
+	if err == nil {
+		err = n.call(n.init, 0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: no GPU: %w; %s", ErrUnavailable, err, advice)
+	}
+	return n, nil
+})
+
+//go:uintptrescapes
+func (n *native) call(s *symbol, args ...uintptr) error {
+	if code := s.status(args...); code != 0 {
+		return n.failure(s.name, code)
+	}
+	return nil
+}
+
+func (n *native) failure(call string, code int) *Error {
+	e := &Error{call, code, "unknown error"}
+	var name *byte
+	if n.errorName.status(uintptr(code), uintptr(unsafe.Pointer(&name))) == 0 {
+		e.Name = goString(name)
+	}
+	return e
+}
