@@ -28,7 +28,7 @@ func parseCost(text string, unit float64) (float64, error) {
 	}
 	v, err := strconv.ParseFloat(number, 64)
 	if err != nil {
-		return 0, fmt.Errorf("cost %s is not a duration such as 7.5, 300ns or 2ms", excerpt(text))
+		return 0, fmt.Errorf("cost %s is not a duration such as 7.5, 300ns or 2ms, written without commas", excerpt(text))
 	}
 	return v * unit, checkCost(v * unit)
 }

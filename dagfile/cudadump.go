@@ -40,9 +40,9 @@ const assumedBytes = 4096
 
 // isCUDADump needs the labels too, since an exported dump keeps the names.
 func isCUDADump(g *dotGraph) bool {
-	return len(g.nodes) > 0 &&
-		!slices.ContainsFunc(g.nodes, func(n dotNode) bool { return !dumpNodeName.MatchString(n.text) }) &&
-		slices.ContainsFunc(g.nodes, func(n dotNode) bool { return dumpLabel.MatchString(n.dumpText()) })
+	return slices.ContainsFunc(g.nodes, func(n dotNode) bool {
+		return dumpNodeName.MatchString(n.text) && dumpLabel.MatchString(n.dumpText())
+	})
 }
 
 func (n *dotNode) dumpText() string { return dumpUnescaper.Replace(n.attrs[attrLabel].text) }
@@ -80,8 +80,8 @@ func readCUDADump(d *draft, g *dotGraph) error {
 
 func (r *dumpReader) task(n *dotNode) (t dag.Task, o origin, err error) {
 	m := dumpLabel.FindStringSubmatch(n.dumpText())
-	if m == nil {
-		return t, o, errors.New("unknown task: an edge names it, but no label says what it is")
+	if m == nil || !dumpNodeName.MatchString(n.text) {
+		return t, o, errors.New("unknown task: it lacks the name and label that nodes of a CUDA graph dump have")
 	}
 	head, details := strings.TrimSpace(m[1]), m[2]
 	switch {

@@ -109,6 +109,7 @@ func TestForms(t *testing.T) {
 		{"bare.json", `{"tasks":[{"name":1,"cost":0},{"name":2,"cost":3}],"dependencies":[{"source":1,"target":"2"}]}`, "1:0 2:5<1", "median"},
 		{"old.json", `{"workflow":{"jobs":[{"name":"b","id":"2","runtime":3,"parents":["a"]},{"name":"a","runtime":1}]}}`, "b:7.5<a a:2.5", ""},
 		{"emoji.json", "{\"version\":1,\n\t\"tasks\":[{\"name\":\"\\ud83d\\ude00\\/\",\"after\":null}]}", "😀/:5", ""},
+		{"comments.json", "// one\n{\"version\": 1, /* two\n*/ \"tasks\": [{\"name\": \"a//b\"}]} // end", "a//b:5", ""},
 		{"forward.yml", "---\nversion: 1\ntasks:\n- {name: é, after: [1, 1]}  # twice\n- name: 1\n---\n", "é:5<1 1:5", ""},
 		{"edgecosts.stg", "2\n0 0 0\n1 3 1\n0 0\n2 3 1\n1 9\n3 0 1\n2 0\n", "1:5 2:5<1", ""},
 		{"symmetric.mtx", "%%matrixmarket matrix coordinate pattern symmetric\n3 3 3\n1 2\n2 1\n3 2\n", "row1:2.5 row2:5<row1 row3:5<row2", ""},
@@ -161,6 +162,7 @@ func TestErrorsNameFilePlaceAndCause(t *testing.T) {
 		{"f.dot", "digraph {" + strings.Repeat("a->", maxChain+1), "f.dot:1: one statement chains more edges"},
 		{"f.dot", "digraph {{" + strings.Repeat("a ", 1e4) + "} -> {" + strings.Repeat("b ", 1e4) + "}}", "f.dot: 100000000 edges are more"},
 		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\ngraph_1_node_0 -> graph_1_node_1}", `f.dot:3: node "graph_1_node_1": unknown task`},
+		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\nstray}", `f.dot:3: node "stray": unknown task`},
 
 		{"f.json", saga(`{"name":"a"},{"name":"a"}`, ""), `f.json: tasks[1]: task "a" is defined twice`},
 		{"f.json", saga(`{"name":"load"}`, `{"source":"load","target":"laod"}`), `f.json: dependencies[0]: unknown task "laod"; did you mean "load"?`},

@@ -10,6 +10,7 @@ import (
 
 // readJSON tells the JSON formats apart by their top-level keys.
 func readJSON(d *draft, text string) error {
+	text = withoutComments(text)
 	var file struct {
 		TaskGraph *sagaGraph  `json:"task_graph"`
 		Workflow  *wfWorkflow `json:"workflow"`
@@ -40,6 +41,30 @@ func readJSON(d *draft, text string) error {
 		return err
 	}
 	return readNative(d, root)
+}
+
+// withoutComments drops the // and /* */ comments that people add to JSON, and keeps the lines.
+func withoutComments(text string) string {
+	var out strings.Builder
+	for {
+		start := strings.IndexAny(text, `"/`)
+		if start < 0 {
+			break
+		}
+		// Strings and comments end as they do in DOT.
+		size, kind := nextDOTToken(text[start:])
+		if size < 0 {
+			break
+		}
+		if end := start + size; kind == dotBlank {
+			out.WriteString(text[:start] + " " + strings.Repeat("\n", strings.Count(text[start:end], "\n")))
+		} else {
+			out.WriteString(text[:end])
+		}
+		text = text[start+size:]
+	}
+	out.WriteString(text)
+	return out.String()
 }
 
 // explainJSON rewords an error of encoding/json with a line, and without Go's type names.

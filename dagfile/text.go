@@ -15,7 +15,7 @@ import (
 
 // Limits on input, which docs/files.md states.
 const (
-	maxFileBytes = 256 << 20
+	maxFileBytes = 512 << 20
 	maxNesting   = 1000
 )
 
