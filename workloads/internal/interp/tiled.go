@@ -20,15 +20,15 @@ const (
 	sortItems   = 8  // points a thread
 	slotSide    = 32 // of the square of bins that a block can count in shared memory
 	spreadWarps = 4  // a block
-	looseWarps  = 4096
+	looseWarps  = 2048
 	leastShare  = 8 // loose points a warp
 )
 
 // tileDepth returns the rows of bins in a tile. Deep tiles repeat fewer points
 // at their tops, but there must be enough tiles to fill the device.
 func tileDepth(side int) int {
-	const enough, deepest = 4096, 16
-	return min(max(ceilDiv(side, span)*ceilDiv(side, binSide)/enough, 1), deepest)
+	const enough, shallowest, deepest = 4096, 4, 16
+	return min(max(ceilDiv(side, span)*ceilDiv(side, binSide)/enough, shallowest), deepest)
 }
 
 // tiledSource returns the one source of all the method's bodies.
@@ -82,7 +82,7 @@ func addTiled[T float](p *problem) error {
 		Body:   p.body("interp_loose", source, looseTwin[T](window)),
 		Args:   []dag.Arg{dag.In(p.points), dag.In(s.order), dag.InOut(p.grid), dag.Int(p.side), dag.In(s.cursors), dag.Int(p.count)},
 		Blocks: ceilDiv(min(ceilDiv(p.count, leastShare), looseWarps), spreadWarps), Threads: spreadWarps * dag.WarpSize, Shared: stages,
-		Cost: 15,
+		Cost: 20,
 	}, owned)
 	return nil
 }
@@ -104,7 +104,7 @@ func addSort[T float](p *problem, source string) sorted {
 		Body:   p.body("interp_bin", source, binTwin[T]),
 		Args:   []dag.Arg{dag.In(p.points), count, side, dag.InOut(counts), dag.Out(tickets)},
 		Blocks: blocks, Threads: sortThreads, Shared: 2 * 4 * slotSide * slotSide,
-		Cost: 3 + 2e-5*float64(p.count),
+		Cost: 3 + 3e-5*float64(p.count),
 	}, cleared)
 	scanned := p.AddTask(dag.Task{
 		Name:   "scan",
@@ -118,7 +118,7 @@ func addSort[T float](p *problem, source string) sorted {
 		Body:   newBody("interp_scatter", source, scatterTwin),
 		Args:   []dag.Arg{dag.In(tickets), count, dag.In(places), dag.Out(s.order)},
 		Blocks: blocks, Threads: sortThreads,
-		Cost: 3 + 2e-5*float64(p.count),
+		Cost: 3 + 3e-5*float64(p.count),
 	}, scanned)
 	return s
 }
