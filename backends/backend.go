@@ -27,6 +27,11 @@ type GPU interface {
 	Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error)
 }
 
+// A Linked backend may need the toolkit's device runtime, which the others do without.
+type Linked interface {
+	NeedsDeviceRuntime() bool
+}
+
 // A Process backend depends on settings that the driver reads when it starts.
 type Process interface {
 	// Environment lists them as NAME=value.

@@ -22,6 +22,20 @@ type Properties struct {
 	ClockKHz        int
 }
 
+// Typical returns the limits of a large GPU of that architecture, to compile for without one.
+func Typical(arch int) Properties {
+	p := Properties{Name: fmt.Sprintf("sm_%d", arch), Arch: arch, SMs: 128, ThreadsPerBlock: 1024, ThreadsPerSM: 1536, SharedPerBlock: 99 << 10}
+	switch arch {
+	case 75:
+		p.SMs, p.ThreadsPerSM, p.SharedPerBlock = 72, 1024, 64<<10
+	case 80:
+		p.SMs, p.ThreadsPerSM, p.SharedPerBlock = 108, 2048, 163<<10
+	case 90, 100, 103:
+		p.SMs, p.ThreadsPerSM, p.SharedPerBlock = 132, 2048, 227<<10
+	}
+	return p
+}
+
 // A Device is one GPU with a context on it.
 type Device struct {
 	Properties

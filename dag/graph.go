@@ -61,6 +61,27 @@ func (g *Graph) Notes() []string { return g.notes }
 // Oracle returns the function given to Builder.SetOracle, or nil.
 func (g *Graph) Oracle() func(Memory) { return g.oracle }
 
+// A Direction says whether a task crosses between host and device.
+type Direction uint8
+
+// The directions. Each has an engine of its own, so they can overlap.
+const (
+	OnDevice Direction = iota
+	ToDevice
+	ToHost
+)
+
+// Direction returns OnDevice for all but a copy from or to the host.
+func (g *Graph) Direction(id TaskID) Direction {
+	switch c := g.tasks[id].Copy; {
+	case c != nil && g.buffers[c.Src.Buffer].Space != Device:
+		return ToDevice
+	case c != nil && g.buffers[c.Dst.Buffer].Space != Device:
+		return ToHost
+	}
+	return OnDevice
+}
+
 // Edit returns a builder that holds a copy of g, with the same IDs.
 func (g *Graph) Edit() *Builder {
 	b := &Builder{

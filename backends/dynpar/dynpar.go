@@ -60,6 +60,9 @@ func New(o *spec.Options) backends.Backend {
 	return b
 }
 
+// NeedsDeviceRuntime implements backends.Linked.
+func (*backend) NeedsDeviceRuntime() bool { return true }
+
 // pool returns the slots to reserve and the launches allowed in a round. Nothing
 // says how soon a round's slots come back, so there is room for two rounds,
 // each with the launch that starts the next.

@@ -55,6 +55,9 @@ func New(o *spec.Options) backends.Backend {
 	return b
 }
 
+// NeedsDeviceRuntime implements backends.Linked.
+func (b *backend) NeedsDeviceRuntime() bool { return b.rdc }
+
 // Environment implements backends.Process.
 func (b *backend) Environment() []string {
 	if b.connections == 0 {

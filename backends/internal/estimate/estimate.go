@@ -21,33 +21,12 @@ const (
 	unknownCost = 10
 )
 
-// An Engine is the part of the GPU that carries a task out.
-type Engine uint8
-
-// The engines.
-const (
-	Compute Engine = iota
-	ToDevice
-	ToHost
-)
-
-// EngineOf returns the engine that a task uses.
-func EngineOf(g *dag.Graph, id dag.TaskID) Engine {
-	switch c := g.Task(id).Copy; {
-	case c != nil && g.Buffers()[c.Src.Buffer].Space != dag.Device:
-		return ToDevice
-	case c != nil && g.Buffers()[c.Dst.Buffer].Space != dag.Device:
-		return ToHost
-	}
-	return Compute
-}
-
 // Duration returns a task's time alone, which is above zero.
 func Duration(g *dag.Graph, id dag.TaskID) float64 {
 	switch t := g.Task(id); {
 	case t.Cost > 0:
 		return t.Cost
-	case EngineOf(g, id) != Compute:
+	case g.Direction(id) != dag.OnDevice:
 		return 2 + float64(t.Copy.Bytes)/linkBytesPerUS
 	case t.Copy != nil:
 		return 1 + float64(t.Copy.Bytes)/memoryBytesPerUS

@@ -22,7 +22,7 @@ func Lower(g *dag.Graph) (*dag.Graph, error) {
 	var b *dag.Builder
 	for id := range dag.TaskID(g.Len()) {
 		old := g.Task(id)
-		if old.Copy == nil && old.Memset == nil || estimate.EngineOf(g, id) != estimate.Compute {
+		if old.Copy == nil && old.Memset == nil || g.Direction(id) != dag.OnDevice {
 			continue
 		}
 		if b == nil {

@@ -32,7 +32,7 @@ func NewPartition(g *dag.Graph, parts [][]dag.TaskID) Partition {
 }
 
 // IsCopy reports whether the task crosses to or from the host.
-func IsCopy(g *dag.Graph, id dag.TaskID) bool { return estimate.EngineOf(g, id) != estimate.Compute }
+func IsCopy(g *dag.Graph, id dag.TaskID) bool { return g.Direction(id) != dag.OnDevice }
 
 // Cut gives each copy a part of its own, and gathers the other tasks by the
 // last copy that they need and the first that needs them. No task then waits

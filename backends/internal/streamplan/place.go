@@ -60,7 +60,7 @@ func (p *placer) admits(s *streamState, id dag.TaskID) bool {
 }
 
 func (p *placer) place(id dag.TaskID) int {
-	engine := estimate.EngineOf(p.graph, id)
+	engine := p.graph.Direction(id)
 	ready := p.engine[engine]
 	for _, pred := range p.graph.Preds(id) {
 		ready = max(ready, p.finish[pred])
@@ -70,7 +70,7 @@ func (p *placer) place(id dag.TaskID) int {
 	if p.order == Critical {
 		// Short tasks are over before the host can issue another, and copies queue
 		// for their engine anyway, so neither gains from a stream of its own.
-		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || engine != estimate.Compute)
+		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || engine != dag.OnDevice)
 	} else {
 		chosen = p.inTurn(id)
 	}
@@ -79,7 +79,7 @@ func (p *placer) place(id dag.TaskID) int {
 	p.finish[id] = max(ready, s.free, p.host[s.Thread]) + duration
 	p.host[s.Thread] += estimate.HostLaunch
 	s.last, s.turn, s.free, p.streamOf[id] = id, p.turn, p.finish[id], int32(chosen)
-	if engine != estimate.Compute {
+	if engine != dag.OnDevice {
 		p.engine[engine] = p.finish[id]
 	}
 	return chosen

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/harness"
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+// checkToolkit returns what the toolkit lacks for any of the backends.
+func checkToolkit(specs []string) error {
+	for _, spec := range specs {
+		backend, err := dagbench.NewBackend(spec)
+		if err != nil {
+			return err
+		}
+		if b, ok := backend.(backends.Linked); !ok || !b.NeedsDeviceRuntime() {
+			continue
+		}
+		toolkit, err := cuda.FindToolkit()
+		if err == nil {
+			err = toolkit.DeviceRuntime()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", spec, err)
+		}
+	}
+	return nil
+}
+
+func doctorCommand() *cobra.Command {
+	var ordinal int
+	cmd := &cobra.Command{Use: "doctor", Short: "Check the driver, the toolkit and each backend", Args: cobra.NoArgs}
+	cmd.Flags().IntVar(&ordinal, "device", 0, "number of the GPU")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		line := func(what, format string, args ...any) {
+			fmt.Fprintf(cmd.OutOrStdout(), "%-15s %s\n", what, fmt.Sprintf(format, args...))
+		}
+		toolkit, toolkitErr := cuda.FindToolkit()
+		if toolkitErr != nil {
+			line("toolkit", "%v", toolkitErr)
+		} else if line("toolkit", "NVRTC %s in %s", toolkit.Version, toolkit.Dir); toolkit.DeviceRuntime() != nil {
+			line("device runtime", "%v", toolkit.DeviceRuntime())
+		} else {
+			line("device runtime", "found")
+		}
+		d, deviceErr := cuda.Open(ordinal)
+		if deviceErr != nil {
+			line("GPU", "%v", deviceErr)
+		} else {
+			defer func() { err = cmp.Or(err, failed(d.Close())) }()
+			line("GPU", "%s, sm_%d, %d SMs, %d copy engines", d.Name, d.Arch, d.SMs, d.CopyEngines)
+			line("driver", "CUDA %s, through %s", d.Driver, d.Binding())
+		}
+		if toolkitErr != nil || deviceErr != nil {
+			return fmt.Errorf("%w: only the cpu backend can run", cuda.ErrUnavailable)
+		}
+		rows, err := tryBackends(cmd, d)
+		for _, r := range rows {
+			line(r.Backend, "%s %s", r.Status, r.Reason)
+		}
+		return failed(cmp.Or(err, firstFailure(rows)))
+	}
+	return cmd
+}
+
+func tryBackends(cmd *cobra.Command, device *cuda.Device) ([]result.Row, error) {
+	const workload = "stencil_1d:width=4,steps=4"
+	machine, err := dagbench.OnDevice(device)
+	if err != nil {
+		return nil, err
+	}
+	g, err := workloads.Build(workload)
+	if err != nil {
+		return nil, err
+	}
+	var entries []harness.Entry
+	for _, b := range dagbench.Backends() {
+		if backend, err := dagbench.NewBackend(b.Name); err == nil && checkToolkit([]string{b.Name}) == nil {
+			entries = append(entries, harness.Entry{Name: b.Name, Backend: backend})
+		}
+	}
+	return machine.Measure(cmd.Context(), workload, g, entries, harness.Options{Samples: 1, SkipBound: true})
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/internal/source"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+// input holds the flags that say how workload files are read.
+type input struct {
+	files dagfile.Options
+	cmd   *cobra.Command
+}
+
+func addInputFlags(cmd *cobra.Command) *input {
+	in := &input{cmd: cmd}
+	cmd.Flags().Float64Var(&in.files.CostScale, "cost-scale", 0,
+		"microseconds for each unit of a file's costs (default: foreign units are scaled so that the median task takes 5 us)")
+	cmd.Flags().StringVar(&in.files.Costs, "costs", "", "CSV `FILE` of task or kernel names and durations in microseconds")
+	return in
+}
+
+// check refuses flags that would be silently of no effect.
+func (in *input) check(workloads []string) error {
+	scaled := in.cmd.Flags().Changed("cost-scale")
+	if scale := in.files.CostScale; scaled && (!(scale > 0) || math.IsInf(scale, 0)) {
+		return fmt.Errorf("--cost-scale is %v; it must be a finite number above 0", scale)
+	}
+	if (scaled || in.files.Costs != "") && !slices.ContainsFunc(workloads, source.IsFile) {
+		return fmt.Errorf("--cost-scale and --costs apply to workload files, and none is named")
+	}
+	return nil
+}
+
+// load returns the graph as it was written, and as it would run on a nominal device.
+func (in *input) load(workload string) (written, runnable *dag.Graph, err error) {
+	if written, err = source.Load(workload, in.files); err != nil {
+		return nil, nil, err
+	}
+	if runnable, err = workloads.Realize(written, workloads.Nominal()); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", workload, err)
+	}
+	return written, runnable, nil
+}
+
+// loadOnly is check and load, for a command that takes one workload.
+func (in *input) loadOnly(workload string) (written, runnable *dag.Graph, err error) {
+	if err := in.check([]string{workload}); err != nil {
+		return nil, nil, err
+	}
+	return in.load(workload)
+}
+
+// expandBackends checks the specs, and replaces "all" by every backend in every mode.
+func expandBackends(specs []string) ([]string, error) {
+	var list []string
+	for _, spec := range specs {
+		if strings.TrimSpace(spec) != "all" {
+			if _, err := dagbench.NewBackend(spec); err != nil {
+				return nil, err
+			}
+			list = append(list, spec)
+			continue
+		}
+		for _, b := range dagbench.Backends() {
+			list = append(append(list, b.Name), b.Modes...)
+		}
+	}
+	return list, nil
+}

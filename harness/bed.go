@@ -1,0 +1,158 @@
+package harness
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/reference"
+	"github.com/dagbench/dagbench/internal/store"
+)
+
+// A bed is the memory that all of a measurement's backends run on, by turns.
+type bed interface {
+	key() *answerKey
+	store() *store.Store
+	target() backends.Target
+	// reset poisons what a run must write, and restores the inputs that it changes.
+	reset() error
+	// check verifies the outputs.
+	check() error
+}
+
+// An answerKey holds a graph's inputs and expected outputs, made when first needed.
+type answerKey struct {
+	graph *dag.Graph
+	seed  uint64
+	// initial has the filled buffers, and want the outputs.
+	initial, want dag.Memory
+	// changed lists the buffers that a run may leave other than it found them.
+	changed []dag.BufferID
+}
+
+func (k *answerKey) makeInputs() {
+	if k.initial != nil {
+		return
+	}
+	buffers := k.graph.Buffers()
+	written := make([]bool, len(buffers))
+	for id := range dag.TaskID(k.graph.Len()) {
+		k.graph.Task(id).Touches(func(r dag.Ref, a dag.Access) { written[r.Buffer] = written[r.Buffer] || a != dag.Reads })
+	}
+	k.initial = make(dag.Memory, len(buffers))
+	for id := range dag.BufferID(len(buffers)) {
+		if buffers[id].Fill != nil {
+			k.initial[id] = reference.Initial(k.graph, id, k.seed)
+		}
+		if buffers[id].Fill == nil || written[id] {
+			k.changed = append(k.changed, id)
+		}
+	}
+}
+
+// freshMemory returns buffers ready for a run on the host. Those that no task changes are shared.
+func (k *answerKey) freshMemory() dag.Memory {
+	k.makeInputs()
+	m := slices.Clone(k.initial)
+	for _, id := range k.changed {
+		m[id] = make([]byte, k.graph.Buffers()[id].Bytes())
+		k.resetOnHost(m, id)
+	}
+	return m
+}
+
+func (k *answerKey) resetOnHost(m dag.Memory, id dag.BufferID) {
+	if k.initial[id] == nil {
+		reference.Set(m[id], reference.Poison)
+	} else {
+		copy(m[id], k.initial[id])
+	}
+}
+
+func (k *answerKey) solvableOnHost() bool {
+	return k.graph.Oracle() != nil || reference.CheckTwins(k.graph) == nil
+}
+
+func (k *answerKey) solveOnHost() error {
+	if k.want != nil {
+		return nil
+	}
+	m := k.freshMemory()
+	if err := reference.Solve(k.graph, m); err != nil {
+		return err
+	}
+	return k.learn(store.OnHost(k.graph, m))
+}
+
+var errNoOutput = errors.New("no buffer is an output, so nothing could be verified")
+
+// learn takes the store's outputs as the expected ones.
+func (k *answerKey) learn(s *store.Store) (err error) {
+	want := make(dag.Memory, len(k.graph.Buffers()))
+	for _, id := range k.outputs() {
+		if want[id] = s.Host[id]; s.Addresses != nil {
+			if want[id], err = s.Read(id); err != nil {
+				return err
+			}
+		}
+	}
+	if len(k.outputs()) == 0 {
+		return errNoOutput
+	}
+	k.want = want
+	return nil
+}
+
+func (k *answerKey) outputs() (ids []dag.BufferID) {
+	for id := range dag.BufferID(len(k.graph.Buffers())) {
+		if k.graph.Buffers()[id].Output {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// verify compares every output on the host.
+func (k *answerKey) verify(s *store.Store) error {
+	if err := k.solveOnHost(); err != nil {
+		return err
+	}
+	for _, id := range k.outputs() {
+		if err := k.verifyBuffer(s, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *answerKey) verifyBuffer(s *store.Store, id dag.BufferID) (err error) {
+	got := s.Host[id]
+	if got == nil {
+		if got, err = s.Read(id); err != nil {
+			return err
+		}
+	}
+	return reference.Compare(&k.graph.Buffers()[id], got, k.want[id])
+}
+
+type hostBed struct {
+	answers *answerKey
+	memory  *store.Store
+}
+
+func newHostBed(key *answerKey) *hostBed {
+	return &hostBed{key, store.OnHost(key.graph, key.freshMemory())}
+}
+
+func (b *hostBed) key() *answerKey         { return b.answers }
+func (b *hostBed) store() *store.Store     { return b.memory }
+func (b *hostBed) target() backends.Target { return backends.Target{Memory: b.memory.Memory} }
+func (b *hostBed) check() error            { return b.answers.verify(b.memory) }
+
+func (b *hostBed) reset() error {
+	for _, id := range b.answers.changed {
+		b.answers.resetOnHost(b.memory.Host, id)
+	}
+	return nil
+}

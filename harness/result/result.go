@@ -1,0 +1,115 @@
+// Package result holds measurements as plain data. Its JSON form is the stored results file.
+package result
+
+// SchemaVersion is the version of the files that this release writes.
+const SchemaVersion = 1
+
+// A File is the outcome of one command. Times are in microseconds throughout.
+type File struct {
+	SchemaVersion int         `json:"schema_version"`
+	Environment   Environment `json:"environment"`
+	Rows          []Row       `json:"results"`
+}
+
+// Environment says where and with what the rows were measured.
+type Environment struct {
+	Time     string `json:"time"` // RFC 3339
+	Version  string `json:"dagbench"`
+	Platform string `json:"platform"`
+	CPUs     int    `json:"cpus"`
+	Seed     uint64 `json:"seed"`
+	// GPU is nil if none was used.
+	GPU *GPU `json:"gpu,omitempty"`
+	// Calibration holds the rates that turned costs into work, by synthetic type.
+	Calibration map[string]Rate `json:"calibration,omitempty"`
+}
+
+// GPU describes a device and its software.
+type GPU struct {
+	Name        string `json:"name"`
+	Arch        int    `json:"arch"`
+	SMs         int    `json:"sms"`
+	CopyEngines int    `json:"copy_engines"`
+	MaxClockMHz int    `json:"max_clock_mhz"`
+	Driver      string `json:"driver"`
+	Toolkit     string `json:"toolkit"`
+	Binding     string `json:"binding"`
+}
+
+// A Rate is the measured speed of one synthetic type, as in package workloads.
+type Rate struct {
+	RoundNS float64 `json:"round_ns"`
+	Load    float64 `json:"load"`
+}
+
+// Status is how a row ended.
+type Status string
+
+// The statuses.
+const (
+	OK          Status = "ok"
+	Failed      Status = "failed"
+	Unsupported Status = "unsupported"
+)
+
+// A Row is one workload on one backend.
+type Row struct {
+	Workload string `json:"workload"`
+	Backend  string `json:"backend"`
+	Device   string `json:"device"`
+	Status   Status `json:"status"`
+	Reason   string `json:"reason,omitempty"`
+	Tasks    int    `json:"tasks"`
+	// Notes say how the workload was made, and Warnings what to doubt in the timing.
+	Notes    []string `json:"notes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Timing is nil unless the status is OK.
+	*Timing
+}
+
+// Timing is what was measured of a verified row. docs/method.md defines each figure.
+type Timing struct {
+	Plan    string    `json:"plan"`
+	Samples []float64 `json:"samples_us"`
+	Median  float64   `json:"median_us"`
+	// Low and High bound the median with 95% confidence, unless a warning says otherwise.
+	Low    float64 `json:"ci_low_us"`
+	High   float64 `json:"ci_high_us"`
+	P99    float64 `json:"p99_us"`
+	Submit float64 `json:"submit_us"`
+
+	Setup    float64            `json:"setup_us"`
+	Phases   map[string]float64 `json:"setup_phases_us,omitempty"`
+	FirstRun float64            `json:"first_run_us"`
+
+	// GPU figures are nil for a backend on the host.
+	*Kernels
+	*Traced
+	// Bound is the least time that the workload's tasks allow, or 0 if it was not measured.
+	Bound float64 `json:"bound_us,omitempty"`
+}
+
+// Kernels describes what a GPU backend launches.
+type Kernels struct {
+	Launches       int     `json:"launches"`
+	DeviceLaunches int     `json:"device_launches"`
+	Registers      int     `json:"registers"`
+	SpillBytes     int     `json:"spill_bytes"`
+	Theoretical    float64 `json:"occupancy_theoretical"`
+}
+
+// Traced holds the figures of a GPU backend's traced run.
+type Traced struct {
+	DeviceTime float64 `json:"device_us"`
+	Achieved   float64 `json:"occupancy_achieved"`
+	Useful     float64 `json:"occupancy_useful"`
+	// CopyHidden is the share of copy time in which a kernel ran. It is nil without copies.
+	CopyHidden *float64 `json:"copy_hidden,omitempty"`
+	Marks      []Mark   `json:"marks,omitempty"`
+}
+
+// A Mark is when a marked task finished, from the start of the run on the device.
+type Mark struct {
+	Task   string  `json:"task"`
+	Finish float64 `json:"finish_us"`
+}

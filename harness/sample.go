@@ -1,0 +1,100 @@
+package harness
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/perf/benchmath"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+const (
+	confidence = 0.95
+	// fewestSamples is the least that gives an interval at that confidence.
+	fewestSamples = 6
+	usualSamples  = 40
+	mostSamples   = 1000
+	// tight and noisy are widths of the interval, relative to the median.
+	tight = 0.01
+	noisy = 0.10
+)
+
+// sample gives the trials turns, so that drift in clocks or load falls on all
+// alike. All go on while any needs more, unless their budget is spent.
+func (m *measurement) sample(b bed, trials []*trial) {
+	for round := 0; m.ctx.Err() == nil && slices.ContainsFunc(trials, m.needsMore); round++ {
+		for i := range trials {
+			if t := trials[(i+round)%len(trials)]; m.mayContinue(t) && m.ctx.Err() == nil {
+				m.report("sampling")
+				t.fail(m.turn(b, t))
+			}
+		}
+	}
+}
+
+func (m *measurement) mayContinue(t *trial) bool {
+	n := len(t.timing.Samples)
+	if m.Samples > 0 {
+		return t.alive() && n < m.Samples
+	}
+	return t.alive() && (n < fewestSamples || n < mostSamples && t.spent < m.Budget)
+}
+
+func (m *measurement) needsMore(t *trial) bool {
+	if !m.mayContinue(t) {
+		return false
+	}
+	if m.Samples > 0 || len(t.timing.Samples) < usualSamples {
+		return true
+	}
+	s := interval(t.timing.Samples)
+	return s.Hi-s.Lo > tight*s.Center
+}
+
+// turn takes a few samples. After another backend's turn a short run would pay
+// for cold caches, so it is preceded by one that is not counted.
+func (m *measurement) turn(b bed, t *trial) error {
+	const short, shortTurn = 5000, 4
+	start := time.Now()
+	defer func() { t.spent += time.Since(start) }()
+	warmUps, samples := 0, 1
+	if n := len(t.timing.Samples); n == 0 && t.timing.FirstRun < 20*short {
+		warmUps = 3
+	} else if n > 0 && t.timing.Samples[n-1] < short {
+		warmUps, samples = 1, shortTurn
+	}
+	for i := -warmUps; i < samples && m.mayContinue(t); i++ {
+		submit, latency, err := runChecked(b, t.exe)
+		if err != nil {
+			return fmt.Errorf("on a repeat run: %w", err)
+		}
+		if i >= 0 {
+			t.submits, t.timing.Samples = append(t.submits, submit), append(t.timing.Samples, latency)
+		}
+	}
+	return nil
+}
+
+func interval(samples []float64) benchmath.Summary {
+	return benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(samples), &benchmath.DefaultThresholds), confidence)
+}
+
+// summarise fills in the statistics of the samples, and returns its doubts about them.
+func summarise(t *result.Timing, submits []float64) (warnings []string) {
+	sorted := slices.Sorted(slices.Values(t.Samples))
+	s := interval(sorted)
+	t.Median, t.Low, t.High = s.Center, s.Lo, s.Hi
+	t.P99, t.Submit = stat.Quantile(0.99, stat.Empirical, sorted, nil), interval(submits).Center
+	if math.IsInf(s.Lo, 0) || math.IsInf(s.Hi, 0) {
+		t.Low, t.High = sorted[0], sorted[len(sorted)-1]
+		return []string{fmt.Sprintf("a 95%% interval needs %d samples; this one is their range", fewestSamples)}
+	}
+	if width := (s.Hi - s.Lo) / s.Center; width > noisy {
+		return []string{fmt.Sprintf("noisy: the interval spans %.0f%% of the median", 100*width)}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package harness
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A period is a stretch of a trace's clock, in nanoseconds.
+type period struct{ start, end uint64 }
+
+var never = period{start: math.MaxUint64}
+
+func (p period) join(q period) period { return period{min(p.start, q.start), max(p.end, q.end)} }
+func (p period) length() uint64       { return max(p.end, p.start) - p.start }
+
+// A timeline is a trace in which every task ran exactly once, after its predecessors.
+type timeline struct {
+	graph *dag.Graph
+	spans []backends.Span // by task and block
+	// byTask holds each task's spans, and periods what they cover.
+	byTask  [][]backends.Span
+	periods []period
+	whole   period
+}
+
+func newTimeline(g *dag.Graph, spans []backends.Span) (*timeline, error) {
+	t := &timeline{g, spans, make([][]backends.Span, g.Len()), slices.Repeat([]period{never}, g.Len()), never}
+	// Numbered parts come before a task's extra spans.
+	extra := func(s *backends.Span) uint32 { return 1 - min(s.Blocks, 1) }
+	slices.SortFunc(spans, func(a, b backends.Span) int {
+		if a.Task != b.Task {
+			return cmp.Compare(a.Task, b.Task)
+		}
+		return cmp.Or(cmp.Compare(extra(&a), extra(&b)), cmp.Compare(a.Block, b.Block))
+	})
+	for i, s := range spans {
+		t.whole = t.whole.join(period{s.Arrive, s.End})
+		if s.Task == backends.NoTask {
+			continue
+		}
+		if s.Task < 0 || int(s.Task) >= g.Len() {
+			return nil, fmt.Errorf("the trace names task %d, which does not exist", s.Task)
+		}
+		t.byTask[s.Task] = spans[i-len(t.byTask[s.Task]) : i+1]
+		t.periods[s.Task] = t.periods[s.Task].join(period{s.Start, s.End})
+	}
+	for id := range dag.TaskID(g.Len()) {
+		if err := t.checkOnce(id); err != nil {
+			return nil, err
+		}
+	}
+	return t, t.checkOrder()
+}
+
+func (t *timeline) checkOnce(id dag.TaskID) error {
+	task, spans := t.graph.Task(id), t.byTask[id]
+	if len(spans) == 0 {
+		if task.Size != nil {
+			return nil
+		}
+		return t.graph.Errorf(id, "it never ran")
+	}
+	// The backend chooses the parts of a nested task or a transfer, and the device those of a sized one.
+	want := max(spans[0].Blocks, 1)
+	if task.Body != nil && task.Nested == nil && task.Size == nil {
+		want = uint32(task.Blocks)
+	}
+	seen := uint32(0)
+	for _, s := range spans {
+		if s.Blocks == 0 || s.Block > seen {
+			break
+		}
+		if s.Block < seen {
+			return t.graph.Errorf(id, "block %d ran more than once", s.Block)
+		}
+		if seen++; seen > want {
+			return t.graph.Errorf(id, "it ran more than its %d blocks", want)
+		}
+	}
+	if seen < want {
+		return t.graph.Errorf(id, "block %d of %d never ran", seen, want)
+	}
+	return nil
+}
+
+func (t *timeline) checkOrder() error {
+	g := t.graph
+	localFrom := map[dag.TaskID]dag.TaskID{}
+	for _, e := range g.LocalEdges() {
+		localFrom[e.To] = e.From
+	}
+	// done carries the order through a device-sized task of no blocks.
+	done := make([]uint64, g.Len())
+	for _, id := range g.Order() {
+		done[id] = t.periods[id].end
+		for _, pred := range g.Preds(id) {
+			early := t.periods[id].start < done[pred]
+			if from, ok := localFrom[id]; ok && from == pred {
+				early = slices.ContainsFunc(t.byTask[id], func(s backends.Span) bool { return s.Start < t.byTask[pred][s.Block].End })
+			}
+			if early {
+				return g.Errorf(id, "it started before its predecessor %q had ended", g.Name(pred))
+			}
+			done[id] = max(done[id], done[pred])
+		}
+	}
+	return nil
+}

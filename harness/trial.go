@@ -1,0 +1,121 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// A trial is one backend's way through a measurement.
+type trial struct {
+	Entry
+	onGPU   bool
+	row     result.Row
+	timing  result.Timing
+	err     error
+	exe     backends.Executable
+	submits []float64
+	spent   time.Duration
+}
+
+func (t *trial) alive() bool    { return t.err == nil }
+func (t *trial) fail(err error) { t.err = cmp.Or(t.err, err) }
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+// runOnce resets the buffers, and then times a run without checking it.
+func runOnce(b bed, x backends.Executable) (submit, latency float64, err error) {
+	if err := b.reset(); err != nil {
+		return 0, 0, err
+	}
+	start := time.Now()
+	if err := x.Submit(); err != nil {
+		return 0, 0, err
+	}
+	submitted := time.Since(start)
+	err = x.Wait()
+	return microseconds(submitted), microseconds(time.Since(start)), err
+}
+
+// runChecked is runOnce with the output verified.
+func runChecked(b bed, x backends.Executable) (submit, latency float64, err error) {
+	if submit, latency, err = runOnce(b, x); err == nil {
+		err = b.check()
+	}
+	return submit, latency, err
+}
+
+func (t *trial) prepare(b bed) (err error) {
+	start := time.Now()
+	if t.exe, err = t.Backend.Prepare(b.key().graph, b.target()); err != nil {
+		t.exe = nil
+		return err
+	}
+	t.timing.Setup = microseconds(time.Since(start))
+	return nil
+}
+
+// firstRun is verified on the host, and so owes nothing to the check on the device.
+func (t *trial) firstRun(b bed) (err error) {
+	if _, t.timing.FirstRun, err = runOnce(b, t.exe); err != nil {
+		return err
+	}
+	return b.key().verify(b.store())
+}
+
+// stop takes the backend's own figures and closes it.
+func (t *trial) stop() error {
+	if t.exe == nil {
+		return nil
+	}
+	info, err := t.exe.Info()
+	t.timing.Plan = info.Plan
+	for _, p := range info.Phases {
+		if t.timing.Phases == nil {
+			t.timing.Phases = map[string]float64{}
+		}
+		t.timing.Phases[p.Name] += microseconds(p.Time)
+	}
+	if t.onGPU {
+		t.timing.Kernels = &result.Kernels{
+			Launches: info.Launches, DeviceLaunches: info.DeviceLaunches,
+			Registers: info.Registers, SpillBytes: info.SpillBytes, Theoretical: info.Occupancy,
+		}
+	}
+	return cmp.Or(err, t.exe.Close())
+}
+
+func (t *trial) trace(b bed) error {
+	// Where runs are short, the middle one of several is a steadier witness.
+	const short, repeats = 20_000, 5
+	runs := 1
+	if t.onGPU && len(t.timing.Samples) >= repeats && t.timing.Samples[0] < short {
+		runs = repeats
+	}
+	timeline, err := traceRuns(b, t.Backend, runs)
+	if errors.Is(err, errTraceTooLong) {
+		t.row.Warnings = append(t.row.Warnings, err.Error())
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("traced run: %w", err)
+	}
+	if t.onGPU {
+		t.timing.Traced = timeline.summary(b.target().Device.Properties)
+	}
+	return nil
+}
+
+func (t *trial) finalRow() result.Row {
+	if t.err != nil {
+		t.row.Status, t.row.Reason, t.row.Warnings = statusOf(t.err), t.err.Error(), nil
+		return t.row
+	}
+	t.row.Status, t.row.Timing = result.OK, &t.timing
+	t.row.Warnings = append(t.row.Warnings, summarise(&t.timing, t.submits)...)
+	return t.row
+}

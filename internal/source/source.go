@@ -1,0 +1,33 @@
+// Package source turns what a user typed for a workload, a spec or a path, into a graph.
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+// IsFile reports whether text is a path. A built-in name wins over a file of
+// that name, which "./" in front selects.
+func IsFile(text string) bool {
+	name, _, _ := strings.Cut(text, ":")
+	if slices.ContainsFunc(workloads.List(), func(w workloads.Info) bool { return w.Name == strings.TrimSpace(name) }) {
+		return false
+	}
+	_, err := os.Stat(text)
+	return err == nil || strings.ContainsRune(name, filepath.Separator) ||
+		slices.Contains(dagfile.Extensions(), strings.ToLower(filepath.Ext(name)))
+}
+
+// Load reads a file or builds a spec. The options apply only to files.
+func Load(text string, o dagfile.Options) (*dag.Graph, error) {
+	if IsFile(text) {
+		return dagfile.Read(text, o)
+	}
+	return workloads.Build(text)
+}

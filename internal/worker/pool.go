@@ -1,0 +1,159 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// A Pool keeps one worker at a time, and replaces it when it must.
+type Pool struct {
+	// Device is the GPU's number, or negative for none.
+	Device int
+	// Timeout bounds each step of a job, such as one compilation or run.
+	Timeout  time.Duration
+	Progress func(activity string)
+	// Log receives what a worker prints.
+	Log io.Writer
+
+	// Environment is the latest that a worker has reported.
+	Environment result.Environment
+	current     *process
+}
+
+// unavailable is a worker's report that it has no usable GPU.
+type unavailable string
+
+func (u unavailable) Error() string { return string(u) }
+func (unavailable) Unwrap() error   { return cuda.ErrUnavailable }
+
+// Start starts a worker. Without a usable GPU, the error matches cuda.ErrUnavailable.
+func (p *Pool) Start(ctx context.Context) error { return p.ensure(ctx, nil) }
+
+// Close ends the worker.
+func (p *Pool) Close() {
+	if p.current != nil {
+		p.current.stop()
+		p.current = nil
+	}
+}
+
+func (p *Pool) ensure(ctx context.Context, settings []string) (err error) {
+	if p.current != nil && slices.Equal(p.current.settings, settings) {
+		return nil
+	}
+	p.Close()
+	if p.current, err = startProcess(settings, p.Log); err != nil {
+		return err
+	}
+	// The driver's start can be slow on a busy machine, and is no fault of a workload's.
+	const leastToStart = time.Minute
+	e, err := p.ask(ctx, request{Device: p.Device, Rates: p.Environment.Calibration}, max(p.Timeout, leastToStart))
+	if err == nil && e.Error != "" {
+		p.Close()
+		return unavailable(e.Error)
+	}
+	return err
+}
+
+func (p *Pool) ask(ctx context.Context, r request, timeout time.Duration) (event, error) {
+	e, err := p.current.ask(ctx, r, timeout, p.Progress)
+	if err != nil {
+		p.current = nil
+	} else if e.Environment.Time != "" {
+		p.Environment = *e.Environment
+	}
+	return e, err
+}
+
+// Measure returns a row for each of the job's backends, in order. Whatever goes
+// wrong fails only the rows it concerns. If the context ends, it returns the
+// rows finished by then, with the context's error.
+func (p *Pool) Measure(ctx context.Context, job Job, tasks int) ([]result.Row, error) {
+	rows := make([]result.Row, len(job.Backends))
+	for first, name := range job.Backends {
+		if rows[first].Status != "" {
+			continue
+		}
+		var together []int
+		for i, other := range job.Backends {
+			if slices.Equal(settingsOf(other), settingsOf(name)) {
+				together = append(together, i)
+			}
+		}
+		p.fill(ctx, &job, tasks, rows, together)
+	}
+	return slices.DeleteFunc(rows, func(r result.Row) bool { return r.Status == "" }), ctx.Err()
+}
+
+// fill measures the chosen rows together. If that ends badly for the worker,
+// it tries each alone, since any one of them may have been the cause.
+func (p *Pool) fill(ctx context.Context, job *Job, tasks int, rows []result.Row, chosen []int) {
+	part := *job
+	part.Backends = nil
+	for _, i := range chosen {
+		part.Backends = append(part.Backends, job.Backends[i])
+	}
+	var e event
+	err := ctx.Err()
+	if err == nil {
+		err = p.ensure(ctx, settingsOf(part.Backends[0]))
+	}
+	if err == nil {
+		e, err = p.ask(ctx, request{Job: &part}, p.Timeout)
+	}
+	if e.Spoiled {
+		p.Close()
+	}
+	if err != nil && ctx.Err() != nil {
+		return
+	}
+	if (err != nil || e.Spoiled) && len(chosen) > 1 {
+		for _, i := range chosen {
+			p.fill(ctx, job, tasks, rows, []int{i})
+		}
+		return
+	}
+	if e.Error != "" {
+		err = errors.New(e.Error)
+	}
+	for n, i := range chosen {
+		if err != nil {
+			rows[i] = result.Row{
+				Workload: job.Workload, Backend: job.Backends[i], Device: p.deviceOf(job.Backends[i]),
+				Status: result.Failed, Reason: err.Error(), Tasks: tasks,
+			}
+		} else if rows[i] = e.Rows[n]; rows[i].Status == result.OK {
+			job.SaveDir = ""
+		}
+	}
+}
+
+func (p *Pool) deviceOf(backend string) string {
+	if NeedsGPU(backend) && p.Environment.GPU != nil {
+		return p.Environment.GPU.Name
+	}
+	return "cpu"
+}
+
+// NeedsGPU reports whether a valid backend spec names a GPU backend.
+func NeedsGPU(spec string) bool {
+	b, _ := dagbench.NewBackend(spec)
+	_, ok := b.(backends.GPU)
+	return ok
+}
+
+func settingsOf(spec string) []string {
+	b, _ := dagbench.NewBackend(spec) // the worker reports a bad one
+	if p, ok := b.(backends.Process); ok {
+		return p.Environment()
+	}
+	return nil
+}

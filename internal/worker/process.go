@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// A process is one running worker.
+type process struct {
+	cmd      *exec.Cmd
+	settings []string
+	requests *json.Encoder
+	events   chan event // closed when the worker's end of the pipe is
+}
+
+func startProcess(settings []string, log io.Writer) (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self)
+	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(os.Environ(), settings, []string{Variable + "=1"}), log, log
+	// In a group of its own it does not get the terminal's Ctrl-C, which is for its parent to act on.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = []*os.File{w}
+	err = cmd.Start()
+	_ = w.Close() // the worker has its own copy
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	p := &process{cmd, settings, json.NewEncoder(in), make(chan event)}
+	go func() {
+		defer close(p.events)
+		defer func() { _ = r.Close() }()
+		for events := json.NewDecoder(r); ; {
+			var e event
+			if events.Decode(&e) != nil {
+				return
+			}
+			p.events <- e
+		}
+	}()
+	return p, nil
+}
+
+// ask sends a request and returns the event that ends it. After an error the process is gone.
+func (p *process) ask(ctx context.Context, r request, timeout time.Duration, progress func(string)) (event, error) {
+	activity := "starting"
+	_ = p.requests.Encode(r) // a worker that cannot read has also closed its events
+	for {
+		select {
+		case e, alive := <-p.events:
+			switch {
+			case !alive:
+				return e, fmt.Errorf("the worker process ended while %s: %s", activity, p.stop())
+			case e.Environment != nil:
+				return e, nil
+			}
+			activity = e.Activity
+			progress(activity)
+		case <-time.After(timeout):
+			p.stop()
+			return event{}, fmt.Errorf("timed out after %v while %s", timeout, activity)
+		case <-ctx.Done():
+			p.stop()
+			return event{}, ctx.Err()
+		}
+	}
+}
+
+// stop ends the process, if it has not ended, and says how it went.
+func (p *process) stop() string {
+	_ = p.cmd.Process.Kill() // it may be gone already
+	for range p.events {     //nolint:revive // drained so that the reader can end
+	}
+	_ = p.cmd.Wait() // the state says as much
+	return p.cmd.ProcessState.String()
+}

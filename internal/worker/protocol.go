@@ -1,0 +1,46 @@
+// Package worker measures in a child process. A fault on the GPU spoils its
+// process for good, a kernel can be stopped only by ending its process, and
+// some driver settings are read only when one starts.
+package worker
+
+import (
+	"time"
+
+	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// Variable is set in a worker's environment. A program that uses a Pool calls Serve when it sees it.
+const Variable = "DAGBENCH_WORKER"
+
+// A Job is one workload to measure.
+type Job struct {
+	Workload string
+	Backends []string
+	Files    dagfile.Options
+	Seed     uint64
+	Samples  int
+	Budget   time.Duration
+	// Trace and Bound ask for the traced run and the lower bound.
+	Trace, Bound bool
+	// SaveDir, if set, receives the outputs.
+	SaveDir string
+}
+
+// A request is a line of JSON to the worker. The first has no job and sets it up.
+type request struct {
+	Job *Job
+	// Device is the GPU's number, or negative for none.
+	Device int
+	Rates  map[string]result.Rate
+}
+
+// An event is a line of JSON from the worker. Any with an Environment ends a request.
+type event struct {
+	Activity    string
+	Environment *result.Environment
+	Rows        []result.Row
+	Error       string
+	// Spoiled says that the GPU is of no more use to this process.
+	Spoiled bool
+}

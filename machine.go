@@ -1,0 +1,193 @@
+// Package dagbench runs DAGs of GPU tasks on interchangeable backends.
+//
+// Make a graph with package dag, workloads or dagfile. Open a Machine, and then
+// either Prepare the graph and Run it as often as you like, or Measure it on
+// several backends. Everything here is safe to call from any goroutine; runs on
+// one machine take turns.
+package dagbench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness"
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+// A Machine is the host, with at most one GPU.
+type Machine struct {
+	harness harness.Harness
+
+	mu       sync.Mutex
+	rates    map[string]workloads.Rate // those measured so far
+	programs map[*Program]bool
+}
+
+// Host returns a machine without a GPU, for backends that run on the host.
+func Host() *Machine {
+	return &Machine{rates: map[string]workloads.Rate{}, programs: map[*Program]bool{}}
+}
+
+// Open returns a machine with the GPU of that number. If there is none, or no
+// toolkit, the error matches cuda.ErrUnavailable.
+func Open(ordinal int) (*Machine, error) {
+	device, err := cuda.Open(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	m, err := OnDevice(device)
+	if err != nil {
+		return nil, cmp.Or(err, device.Close())
+	}
+	return m, nil
+}
+
+// OnDevice returns a machine that takes over an open device.
+func OnDevice(device *cuda.Device) (*Machine, error) {
+	toolkit, err := cuda.FindToolkit()
+	if err != nil {
+		return nil, err
+	}
+	serial, err := NewBackend("streams:mode=serial,nested=flat,pdl=false")
+	if err != nil {
+		return nil, err
+	}
+	m := Host()
+	m.harness = harness.Harness{Device: device, Toolkit: toolkit, Serial: serial}
+	return m, nil
+}
+
+// Device returns the machine's GPU, or nil.
+func (m *Machine) Device() *cuda.Device { return m.harness.Device }
+
+// Close closes the machine's programs and its device.
+func (m *Machine) Close() (err error) {
+	m.mu.Lock()
+	programs := maps.Clone(m.programs)
+	m.mu.Unlock()
+	for p := range programs {
+		err = cmp.Or(err, p.Close())
+	}
+	if m.Device() != nil {
+		err = cmp.Or(err, m.Device().Close())
+	}
+	return err
+}
+
+// Measure verifies and times g on each backend, as harness.Harness.Measure
+// does, after giving its synthetic tasks their bodies.
+func (m *Machine) Measure(ctx context.Context, workload string, g *dag.Graph, entries []harness.Entry, o harness.Options) ([]result.Row, error) {
+	g, err := m.realize(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	return m.harness.Measure(ctx, workload, g, entries, o)
+}
+
+// UseRates adopts an earlier calibration, as in a result's Environment, so that
+// the same costs give exactly the same work.
+func (m *Machine) UseRates(rates map[string]result.Rate) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for kind, rate := range rates {
+		m.rates[kind] = workloads.Rate(rate)
+	}
+}
+
+// realize calibrates each synthetic type when it is first met.
+func (m *Machine) realize(ctx context.Context, g *dag.Graph) (*dag.Graph, error) {
+	c := workloads.Nominal()
+	if m.Device() == nil {
+		return workloads.Realize(g, c)
+	}
+	c.SMs = m.Device().SMs
+	for _, kind := range workloads.SyntheticTypes(g) {
+		m.mu.Lock()
+		rate, ok := m.rates[kind]
+		m.mu.Unlock()
+		if !ok {
+			var err error
+			rate, err = workloads.Calibrate(kind, c.SMs, func(g *dag.Graph) (float64, error) { return m.bestTime(ctx, g) })
+			if err != nil {
+				return nil, fmt.Errorf("calibrating %s tasks: %w", kind, err)
+			}
+			m.mu.Lock()
+			m.rates[kind] = rate
+			m.mu.Unlock()
+		}
+		c.Rates[kind] = rate
+	}
+	return workloads.Realize(g, c)
+}
+
+// bestTime returns the least of a few runs, the first of which may find the clocks still low.
+func (m *Machine) bestTime(ctx context.Context, g *dag.Graph) (_ float64, err error) {
+	const runs = 4
+	p, err := m.Prepare(ctx, g, m.harness.Serial, Options{})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, p.Close()) }()
+	best := math.Inf(1)
+	for range runs {
+		start := time.Now()
+		if err := p.Run(ctx); err != nil {
+			return 0, err
+		}
+		best = min(best, float64(time.Since(start))/float64(time.Microsecond))
+	}
+	return best, nil
+}
+
+// Environment describes the machine, with the calibration made so far.
+func (m *Machine) Environment() result.Environment {
+	e := result.Environment{
+		Time: time.Now().UTC().Format(time.RFC3339), Version: Version(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH + " " + runtime.Version(), CPUs: runtime.NumCPU(),
+	}
+	d := m.Device()
+	if d == nil {
+		return e
+	}
+	e.GPU = &result.GPU{
+		Name: d.Name, Arch: d.Arch, SMs: d.SMs, CopyEngines: d.CopyEngines, MaxClockMHz: d.ClockKHz / 1000,
+		Driver: d.Driver, Toolkit: m.harness.Toolkit.Version, Binding: d.Binding(),
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e.Calibration = map[string]result.Rate{}
+	for kind, rate := range m.rates {
+		e.Calibration[kind] = result.Rate(rate)
+	}
+	return e
+}
+
+// Version returns the module's version as the Go toolchain recorded it, which
+// for a build from a clone includes the commit.
+func Version() string {
+	const module = "github.com/dagbench/dagbench"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module && m.Version != "" {
+				return m.Version
+			}
+		}
+	}
+	return "(devel)"
+}
+
+func onGPU(b backends.Backend) bool {
+	_, ok := b.(backends.GPU)
+	return ok
+}

@@ -1,0 +1,206 @@
+package dagbench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/reference"
+	"github.com/dagbench/dagbench/internal/store"
+	"github.com/dagbench/dagbench/internal/suggest"
+)
+
+// Options adjust Prepare.
+type Options struct {
+	// Seed is given to the buffers' Fill functions.
+	Seed uint64
+	// Lent gives device buffers, by name, that the caller has allocated and
+	// filled. Each must be as large as the graph says and outlive the program.
+	Lent map[string]cuda.Ptr
+}
+
+// A Program is a graph with its buffers, ready to run on one backend.
+type Program struct {
+	machine *Machine
+	graph   *dag.Graph
+	scope   *cuda.Scope // nil on the host
+	memory  *store.Store
+	exe     backends.Executable
+	// turn holds a token while the program is in use. It guards err, which is
+	// set once the program has failed or closed.
+	turn chan struct{}
+	err  error
+}
+
+var errClosed = errors.New("the program is closed")
+
+// Prepare allocates and fills g's buffers and gets it ready to run. Nothing is
+// verified; Measure does that.
+func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Backend, o Options) (*Program, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	g, err := m.realize(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{machine: m, graph: g, turn: make(chan struct{}, 1)}
+	switch {
+	case !onGPU(backend) && len(o.Lent) > 0:
+		err = errors.New("a backend on the host cannot use lent device memory")
+	case !onGPU(backend):
+		p.memory = store.OnHost(g, reference.Inputs(g, o.Seed))
+		p.exe, err = backend.Prepare(g, backends.Target{Memory: p.memory.Memory})
+	case m.Device() == nil:
+		err = fmt.Errorf("%w: the machine has no GPU", cuda.ErrUnavailable)
+	default:
+		p.scope = m.Device().NewScope()
+		err = m.Device().Do(func() error {
+			if err := p.prepareOnGPU(backend, o); err != nil {
+				return cmp.Or(err, p.scope.Close())
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.programs[p] = true
+	return p, nil
+}
+
+func (p *Program) prepareOnGPU(backend backends.Backend, o Options) (err error) {
+	lent := map[dag.BufferID]cuda.Ptr{}
+	for name, address := range o.Lent {
+		id, err := p.buffer(name)
+		if err != nil {
+			return err
+		}
+		if p.graph.Buffers()[id].Space != dag.Device {
+			return fmt.Errorf("buffer %q is on the host, so it cannot be lent device memory", name)
+		}
+		lent[id] = address
+	}
+	if p.memory, err = store.OnDevice(p.scope, p.graph, lent, 0); err != nil {
+		return err
+	}
+	for id := range dag.BufferID(len(p.graph.Buffers())) {
+		if _, ok := lent[id]; !ok {
+			if err := p.memory.Write(id, reference.Initial(p.graph, id, o.Seed)); err != nil {
+				return err
+			}
+		}
+	}
+	p.exe, err = backend.Prepare(p.graph, backends.Target{Device: p.scope.Device(), Toolkit: p.machine.harness.Toolkit, Memory: p.memory.Memory})
+	return err
+}
+
+func (p *Program) buffer(name string) (dag.BufferID, error) {
+	var names []string
+	for _, b := range p.graph.Buffers() {
+		names = append(names, b.Name)
+	}
+	if i := slices.Index(names, name); i >= 0 {
+		return dag.BufferID(i), nil
+	}
+	return 0, suggest.Unknown("buffer", name, names)
+}
+
+func (p *Program) do(f func() error) error {
+	if p.scope == nil {
+		return f()
+	}
+	return p.scope.Device().Do(f)
+}
+
+// use runs f in the program's turn, unless the context ends first.
+func (p *Program) use(ctx context.Context, f func() error) error {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if p.err != nil {
+		return p.err
+	}
+	return p.do(f)
+}
+
+// Run runs the graph once and waits for it. Buffers keep their contents from
+// run to run. Kernels cannot be stopped, so the context can only prevent a run
+// that has not begun. After a run fails, the program can only be closed.
+func (p *Program) Run(ctx context.Context) error {
+	return p.use(ctx, func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if p.err = p.exe.Submit(); p.err == nil {
+			p.err = p.exe.Wait()
+		}
+		return p.err
+	})
+}
+
+// Read returns a copy of the named buffer. dag.View gives it its type.
+func (p *Program) Read(ctx context.Context, buffer string) (data []byte, err error) {
+	id, err := p.buffer(buffer)
+	if err != nil {
+		return nil, err
+	}
+	err = p.use(ctx, func() (err error) {
+		data, err = p.memory.Read(id)
+		return err
+	})
+	return data, err
+}
+
+// Write replaces the whole of the named buffer.
+func (p *Program) Write(ctx context.Context, buffer string, data []byte) error {
+	id, err := p.buffer(buffer)
+	if err != nil {
+		return err
+	}
+	if size := p.graph.Buffers()[id].Bytes(); len(data) != size {
+		return fmt.Errorf("buffer %q has %d bytes, not %d", buffer, size, len(data))
+	}
+	return p.use(ctx, func() error { return p.memory.Write(id, data) })
+}
+
+// Info describes how the program runs.
+func (p *Program) Info(ctx context.Context) (info backends.Info, err error) {
+	err = p.use(ctx, func() (err error) {
+		info, err = p.exe.Info()
+		return err
+	})
+	return info, err
+}
+
+// Close frees the program, once any run has ended. Closing twice is harmless.
+func (p *Program) Close() error {
+	p.turn <- struct{}{}
+	defer func() { <-p.turn }()
+	if errors.Is(p.err, errClosed) {
+		return nil
+	}
+	p.err = errClosed
+	p.machine.mu.Lock()
+	delete(p.machine.programs, p)
+	p.machine.mu.Unlock()
+	return p.do(func() error {
+		err := p.exe.Close()
+		if p.scope != nil {
+			err = cmp.Or(err, p.scope.Close())
+		}
+		return err
+	})
+}

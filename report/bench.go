@@ -1,0 +1,50 @@
+package report
+
+import (
+	"io"
+	"strings"
+	"unicode"
+
+	"golang.org/x/perf/benchfmt"
+
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/plain"
+)
+
+// benchName keeps a spec within one part of a benchmark's name.
+func benchName(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '/' || unicode.IsSpace(r) {
+			return '_'
+		}
+		return r
+	}, plain.Line(s))
+}
+
+// writeBench writes a line for each sample, for benchstat.
+func writeBench(w io.Writer, f *result.File) error {
+	out := benchfmt.NewWriter(w)
+	for _, row := range f.Rows {
+		if row.Timing == nil {
+			continue
+		}
+		line := benchfmt.Result{
+			Config: []benchfmt.Config{{Key: "device", Value: []byte(plain.Line(row.Device)), File: true}},
+			Name:   benchfmt.Name("Run/workload=" + benchName(row.Workload) + "/backend=" + benchName(row.Backend)),
+			Iters:  1, Values: []benchfmt.Value{{Unit: "ns/op"}},
+		}
+		if row.Kernels != nil {
+			line.Values = append(line.Values, benchfmt.Value{Value: row.Theoretical, Unit: "occupancy-theoretical"})
+		}
+		if row.Traced != nil {
+			line.Values = append(line.Values, benchfmt.Value{Value: row.Achieved, Unit: "occupancy-achieved"})
+		}
+		for _, us := range row.Samples {
+			line.Values[0].Value = us * 1000
+			if err := out.Write(&line); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
