@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,9 @@ func (t *Toolkit) Compile(src Source) (*Binary, error) {
 	}
 	b := readCache(key)
 	if b == nil {
+		// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		image, log, err := t.compiler.build(src.Text, options)
 		if err == nil && link != nil {
 			image, err = link.link(image, options[0])

@@ -151,7 +151,7 @@ func (p *Program) Append(file, source string) {
 // large enough for all of them.
 func (p *Program) Entry(tasks ...dag.TaskID) int {
 	// Past this many kernels, mixtures share one, to bound the time to compile.
-	const mostEntries = 48
+	const mostEntries = 12
 	var set []int
 	for _, id := range tasks {
 		if n := int(p.variantOf[id]); !slices.Contains(set, n) {

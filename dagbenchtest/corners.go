@@ -1,0 +1,116 @@
+package dagbenchtest
+
+import (
+	_ "embed" // for the CUDA source
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+//go:embed corners.cu
+var cornerSource string
+
+func corner(name string, twin func(*dag.Block)) *dag.Body {
+	return &dag.Body{Name: "corner_" + name, Source: cornerSource, File: "corners.cu", Twin: twin}
+}
+
+func word(b *dag.Block, arg int) *uint32 { return &dag.Slice[uint32](b, arg)[0] }
+
+var (
+	reverse = corner("reverse", func(b *dag.Block) {
+		out, in := dag.Slice[uint32](b, 0)[b.Index*b.Threads:], dag.Slice[uint32](b, 1)[b.Index*b.Threads:]
+		for i := range b.Threads {
+			out[i] = 3*in[b.Threads-1-i] + uint32(b.Count)
+		}
+	})
+	store    = corner("store", func(b *dag.Block) { *word(b, 0) = uint32(b.Args[1].Int()) })
+	tally    = corner("tally", func(b *dag.Block) { atomic.AddUint32(word(b, 0), uint32((b.Index+1)*b.Count)) })
+	forward  = corner("forward", func(b *dag.Block) { *word(b, 0) = *word(b, 1) })
+	straggle = corner("straggle", func(b *dag.Block) {
+		for j := range b.Inner {
+			x, rounds := uint32(b.Index*1000+j), 1
+			if b.Index == 1 && j == 299 {
+				rounds = b.Args[1].Int()
+			}
+			for range rounds {
+				x = (x^x>>7)*48271 + 1
+			}
+			atomic.AddUint32(word(b, 0), x)
+		}
+	})
+)
+
+func noise(seed uint64, data []byte) {
+	r := rand.New(rand.NewPCG(seed, 0))
+	for i := range data {
+		data[i] = byte(r.Uint32())
+	}
+}
+
+// mixedShapes has three chains whose tasks differ in blocks, threads and shared memory, and use barriers.
+func mixedShapes(b *dag.Builder) {
+	type shape struct{ blocks, threads, shared int }
+	chains := [][]shape{
+		{{1, 1024, 4096}, {1, 512, 60 << 10}, {1, 96, 384}, {1, 32, 128}},
+		{{1200, 64, 256}, {75, 1024, 4096}, {3, 160, 20 << 10}, {1, 256, 1024}},
+		{{1, 224, 896}, {7, 32, 128}, {1, 128, 512}, {2, 64, 256}},
+	}
+	input := b.AddBuffer(dag.Buffer{Name: "input", Len: 1200 * 64, Fill: noise})
+	for c, chain := range chains {
+		from, after := input, []dag.TaskID{}
+		for i, s := range chain {
+			to := b.AddBuffer(dag.Buffer{Name: fmt.Sprint("chain", c, "step", i), Len: s.blocks * s.threads, Output: true})
+			args := []dag.Arg{dag.Out(to.At(0)), dag.In(from.At(0)), dag.Int(s.shared / 4)}
+			id := b.AddTask(dag.Task{Body: reverse, Args: args, Blocks: s.blocks, Threads: s.threads, Shared: s.shared}, after...)
+			from, after = to, []dag.TaskID{id}
+		}
+	}
+}
+
+// unalignedTransfers overlays memsets and copies at odd places, in an order that matters.
+func unalignedTransfers(b *dag.Builder) {
+	const size = 100_003
+	buffer := func(name string, space dag.Space, fill func(uint64, []byte)) dag.BufferID {
+		return b.AddBuffer(dag.Buffer{Name: name, Type: dag.Uint8, Len: size, Space: space, Fill: fill, Output: fill == nil})
+	}
+	source, device := buffer("source", dag.Pinned, noise), buffer("device", dag.Device, nil)
+	seeded, back := buffer("seeded", dag.Device, noise), buffer("back", dag.Pageable, nil)
+	var after []dag.TaskID
+	for _, t := range []dag.Task{
+		{Copy: &dag.Copy{Dst: device.At(0), Src: source.At(0), Bytes: size}},
+		{Memset: &dag.Memset{Dst: device.At(3), Bytes: 70_001, Value: 0xa5}},
+		{Copy: &dag.Copy{Dst: device.At(1001), Src: seeded.At(6), Bytes: 40_000}},
+		{Copy: &dag.Copy{Dst: device.At(32_000), Src: seeded.At(16), Bytes: 33_333}},
+		{Memset: &dag.Memset{Dst: device.At(33_001), Bytes: 5, Value: 1}},
+		{Copy: &dag.Copy{Dst: back.At(0), Src: device.At(0), Bytes: size}},
+	} {
+		after = []dag.TaskID{b.AddTask(t, after...)}
+	}
+}
+
+const sizedMaximum = 2000
+
+// sized has a task whose blocks are counted on the device, and one behind it.
+func sized(blocks int) func(*dag.Builder) {
+	return func(b *dag.Builder) {
+		words := b.AddBuffer(dag.Buffer{Name: "words", Len: 3, Output: true})
+		count, sum, seen := words.At(0), words.At(4), words.At(8)
+		decide := b.AddTask(dag.Task{Body: store, Args: []dag.Arg{dag.Out(count), dag.Int(blocks)}})
+		start := b.AddTask(dag.Task{Memset: &dag.Memset{Dst: sum, Bytes: 4}})
+		work := b.AddTask(dag.Task{Name: "sized", Body: tally, Args: []dag.Arg{dag.InOut(sum)}, Blocks: sizedMaximum, Threads: 64, Size: &count}, decide, start)
+		b.AddTask(dag.Task{Body: forward, Args: []dag.Arg{dag.Out(seen), dag.In(sum)}}, work)
+	}
+}
+
+// slowGrandchild joins a quick task and a nested one, one of whose inner
+// iterations goes on for a millisecond after its parent has ended.
+func slowGrandchild(b *dag.Builder) {
+	words := b.AddBuffer(dag.Buffer{Name: "words", Len: 3, Output: true})
+	sum, other, seen := words.At(0), words.At(4), words.At(8)
+	root := b.AddTask(dag.Task{Body: store, Args: []dag.Arg{dag.Out(sum), dag.Int(0)}})
+	slow := b.AddTask(dag.Task{Body: straggle, Args: []dag.Arg{dag.InOut(sum), dag.Int(150_000)}, Nested: &dag.Nested{Items: 3, Inner: 300}}, root)
+	quick := b.AddTask(dag.Task{Body: store, Args: []dag.Arg{dag.Out(other), dag.Int(9)}}, root)
+	b.AddTask(dag.Task{Body: forward, Args: []dag.Arg{dag.Out(seen), dag.In(sum)}}, slow, quick)
+}

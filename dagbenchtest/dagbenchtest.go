@@ -1,0 +1,89 @@
+// Package dagbenchtest tests and benchmarks backends and workloads, built-in or your own.
+package dagbenchtest
+
+import (
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness"
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+var openGPU = sync.OnceValues(func() (*dagbench.Machine, error) { return dagbench.Open(0) })
+
+// GPU returns a machine that the process's tests share, and must not close.
+// Without a GPU it skips the test, or fails it if DAGBENCH_REQUIRE_GPU is 1.
+func GPU(tb testing.TB) *dagbench.Machine {
+	tb.Helper()
+	m, err := openGPU()
+	if err != nil && os.Getenv("DAGBENCH_REQUIRE_GPU") == "1" {
+		tb.Fatal(err)
+	}
+	if err != nil {
+		tb.Skip(err)
+	}
+	return m
+}
+
+// Backend returns the built-in backend that a spec names.
+func Backend(tb testing.TB, spec string) harness.Entry {
+	tb.Helper()
+	b, err := dagbench.NewBackend(spec)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return harness.Entry{Name: spec, Backend: b}
+}
+
+func measure(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry, o harness.Options) result.Row {
+	tb.Helper()
+	rows, err := m.Measure(tb.Context(), tb.Name(), g, []harness.Entry{backend}, o)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return rows[0]
+}
+
+func requireOK(tb testing.TB, row result.Row) result.Row {
+	tb.Helper()
+	switch row.Status {
+	case result.Unsupported:
+		tb.Skipf("%s: unsupported: %s", row.Backend, row.Reason)
+	case result.Failed:
+		tb.Fatalf("%s: %s", row.Backend, row.Reason)
+	}
+	return row
+}
+
+// Verify fails the test unless g gives the right outputs on the backend several
+// times over, with each task run once and after its predecessors. It skips the
+// test if the backend calls g unsupported.
+func Verify(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry) result.Row {
+	tb.Helper()
+	// Nominal rates give every machine the same work to verify.
+	g, err := workloads.Realize(g, workloads.Nominal())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return requireOK(tb, measure(tb, m, g, backend, harness.Options{Seed: 7, Samples: 1, SkipBound: true}))
+}
+
+// Benchmark runs g as the sub-benchmark workload=NAME/backend=SPEC. Its ns/op is
+// the median latency of verified runs, with occupancy beside it.
+func Benchmark(b *testing.B, m *dagbench.Machine, workload string, g *dag.Graph, backend harness.Entry) {
+	b.Helper()
+	b.Run("workload="+workload+"/backend="+backend.Name, func(b *testing.B) {
+		row := requireOK(b, measure(b, m, g, backend, harness.Options{Samples: b.N, SkipBound: true}))
+		b.ReportMetric(1000*row.Median, "ns/op")
+		if row.Kernels != nil {
+			b.ReportMetric(row.Theoretical, "occupancy-theoretical")
+		}
+		if row.Traced != nil {
+			b.ReportMetric(row.Achieved, "occupancy-achieved")
+		}
+	})
+}
