@@ -71,6 +71,13 @@ type Executable interface {
 	Close() error
 }
 
+// A Claimer is an executable that needs the device set up its own way, which
+// another may undo. Its Submit claims the device if need be; a caller that times
+// runs calls Claim first, to keep that out of the time.
+type Claimer interface {
+	Claim() error
+}
+
 // Info describes how an executable runs.
 type Info struct {
 	// Plan says in a few words what the backend chose to do.

@@ -51,6 +51,10 @@ func (e *CompileError) Error() string { return "the CUDA source does not compile
 // is in DAGBENCH_CACHE, or else in the user's cache folder.
 func (t *Toolkit) Compile(src Source) (*Binary, error) {
 	options := []string{fmt.Sprintf("-arch=sm_%d", src.Arch), "--std=c++17", "--ptxas-options=-v"}
+	if t.compiler.hasCache() {
+		// A hit in NVRTC's own cache comes without the assembler's report.
+		options = append(options, "--no-cache")
+	}
 	var link *linker
 	if src.DeviceRuntime {
 		var err error

@@ -50,7 +50,8 @@ type Device struct {
 
 	mu     sync.Mutex
 	closed bool
-	pool   pendingPool
+	// pending is the size that SetPending last gave the pool.
+	pending int
 }
 
 // Open opens a GPU's primary context. Without one, the error matches ErrUnavailable.

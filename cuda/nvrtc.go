@@ -43,6 +43,8 @@ func (c *nvrtc) version(path string) string {
 	return version
 }
 
+func (c *nvrtc) hasCache() bool { return c.major > 12 || c.minor >= 9 }
+
 // fetch reads a result of NVRTC or nvJitLink, which give its size first.
 func fetch(object handle, size, content *symbol) ([]byte, error) {
 	var n int

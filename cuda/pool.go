@@ -1,51 +1,28 @@
 package cuda
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
-// pendingPool tracks the context's pool of pending device-side launches, which
-// is as large as the largest reservation alive.
-type pendingPool struct {
-	reserved []int
-	original int
-}
+// DefaultPending is the size of the driver's own pending-launch pool.
+const DefaultPending = 2048
 
-// ReservePending makes the pending-launch pool hold at least slots until the
-// scope closes. Work that uses the pool must not run at the same time.
-func (s *Scope) ReservePending(slots int) {
-	d := s.device
-	if len(d.pool.reserved) == 0 {
-		d.pool.original = query(s, func() (int, error) { return d.driver.limit(limitPendingLaunches) })
+// SetPending sizes the context's pool of pending device-side launches. The
+// device must be idle. Asking for the size that it already has costs nothing.
+func (d *Device) SetPending(slots int) error {
+	if slots == d.pending {
+		return nil
 	}
-	if s.err != nil {
-		return
-	}
-	d.pool.reserved = append(d.pool.reserved, slots)
-	s.Defer(func() error {
-		i := slices.Index(d.pool.reserved, slots)
-		d.pool.reserved = slices.Delete(d.pool.reserved, i, i+1)
-		return d.resizePool()
-	})
-	s.Fail(d.resizePool())
-}
-
-func (d *Device) resizePool() error {
-	want := d.pool.original
-	if len(d.pool.reserved) > 0 {
-		want = slices.Max(d.pool.reserved)
-	}
-	if have, err := d.driver.limit(limitPendingLaunches); err != nil || have == want {
-		return err
-	}
-	if err := d.driver.setLimit(limitPendingLaunches, want); err != nil {
-		return fmt.Errorf("sizing the pending-launch pool to %d: %w", want, err)
+	d.pending = 0
+	if err := d.driver.setLimit(limitPendingLaunches, slots); err != nil {
+		return fmt.Errorf("sizing the pending-launch pool to %d: %w", slots, err)
 	}
 	// The driver may clamp the limit without a word.
 	have, err := d.driver.limit(limitPendingLaunches)
-	if err == nil && have < want {
-		return fmt.Errorf("the driver gave the pending-launch pool %d slots, not %d", have, want)
+	if err != nil {
+		return err
 	}
-	return err
+	if have < slots {
+		return fmt.Errorf("the driver gave the pending-launch pool %d slots, not %d", have, slots)
+	}
+	d.pending = slots
+	return nil
 }

@@ -29,6 +29,11 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 
 // runOnce resets the buffers, and then times a run without checking it.
 func runOnce(b bed, x backends.Executable) (submit, latency float64, err error) {
+	if c, ok := x.(backends.Claimer); ok {
+		if err := c.Claim(); err != nil {
+			return 0, 0, err
+		}
+	}
 	if err := b.reset(); err != nil {
 		return 0, 0, err
 	}
@@ -117,5 +122,8 @@ func (t *trial) finalRow() result.Row {
 	}
 	t.row.Status, t.row.Timing = result.OK, &t.timing
 	t.row.Warnings = append(t.row.Warnings, summarise(&t.timing, t.submits)...)
+	if t.timing.Median < t.timing.Bound {
+		t.row.Warnings = append(t.row.Warnings, "under the lower bound: tasks this short run faster back to back, in warm caches, than alone")
+	}
 	return t.row
 }

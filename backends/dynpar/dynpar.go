@@ -16,10 +16,7 @@ import (
 )
 
 // The pending-launch pool costs about 9 KB a slot, so the largest that is chosen unasked stays under 256 MB.
-const (
-	driverPool  = 2048
-	largestPool = 24576
-)
+const largestPool = 24576
 
 var scopeNames = []string{noScope: "", warpScope: "warp", blockScope: "block", gridScope: "grid"}
 
@@ -68,7 +65,7 @@ func (*backend) NeedsDeviceRuntime() bool { return true }
 // each with the launch that starts the next.
 func (b *backend) pool(pendingAtOnce int) (slots, budget int) {
 	const spare = 2
-	slots = cmp.Or(b.pending, min(max(2*(pendingAtOnce+spare), driverPool), largestPool))
+	slots = cmp.Or(b.pending, min(max(2*(pendingAtOnce+spare), cuda.DefaultPending), largestPool))
 	return slots, slots/2 - spare
 }
 
@@ -82,6 +79,7 @@ func (b *backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Prope
 
 type executable struct {
 	*replay.Executable
+	slots    int
 	launches cuda.Ptr
 }
 
@@ -100,13 +98,24 @@ func (b *backend) Prepare(g *dag.Graph, t backends.Target) (backends.Executable,
 		return nil, err
 	}
 	slots, budget := b.pool(d.pendingAtOnce())
-	// A smaller pool is imposed by the budget alone: shrinking the real one would save nothing.
-	l.Scope.ReservePending(max(slots, driverPool))
+	// A pool below the driver's own is imposed by the budget alone: shrinking the real one would save nothing.
+	x := &executable{slots: max(slots, cuda.DefaultPending), launches: l.Module.Global("dagbench_launches")}
+	l.Scope.Defer(func() error { return t.Device.SetPending(cuda.DefaultPending) })
+	l.Scope.Fail(t.Device.SetPending(x.slots))
 	l.Report.Plan = fmt.Sprintf("%s, pool: %d", d.name, slots)
-	return l.Finish(&executable{
-		replay.NewSegments(l, streams, d.segments, d.upload(l, d.segments, budget)),
-		l.Module.Global("dagbench_launches"),
-	})
+	x.Executable = replay.NewSegments(l, streams, d.segments, d.upload(l, d.segments, budget))
+	return l.Finish(x)
+}
+
+// Claim implements backends.Claimer. A context has one pool, and a larger one
+// than this executable's would slow its launches.
+func (x *executable) Claim() error { return x.Scope.Device().SetPending(x.slots) }
+
+func (x *executable) Submit() error {
+	if err := x.Claim(); err != nil {
+		return err
+	}
+	return x.Executable.Submit()
 }
 
 func (x *executable) Info() (backends.Info, error) {

@@ -60,9 +60,14 @@ type Row struct {
 	Status   Status `json:"status"`
 	Reason   string `json:"reason,omitempty"`
 	Tasks    int    `json:"tasks"`
+	// Width is the number of tasks in the largest level, and TaskTime the mean time of one alone, if measured.
+	Width    int     `json:"width,omitempty"`
+	TaskTime float64 `json:"task_us,omitempty"`
 	// Notes say how the workload was made, and Warnings what to doubt in the timing.
 	Notes    []string `json:"notes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Sweep is set in the rows of a sweep.
+	Sweep *SweepPoint `json:"sweep,omitempty"`
 	// Timing is nil unless the status is OK.
 	*Timing
 }
@@ -106,6 +111,10 @@ type Traced struct {
 	// CopyHidden is the share of copy time in which a kernel ran. It is nil without copies.
 	CopyHidden *float64 `json:"copy_hidden,omitempty"`
 	Marks      []Mark   `json:"marks,omitempty"`
+	// OverTime is the achieved occupancy in equal slices of DeviceTime.
+	OverTime []float64 `json:"occupancy_over_time,omitempty"`
+	// Timeline is kept only on request.
+	Timeline *Timeline `json:"timeline,omitempty"`
 }
 
 // A Mark is when a marked task finished, from the start of the run on the device.
