@@ -1,0 +1,74 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// The range of believable figures. Within it, no ratio, logarithm or count of nanoseconds overflows.
+const (
+	leastTime = 1e-6 // microseconds
+	mostTime  = 1e12
+	mostSMs   = 1 << 12
+)
+
+func notDuration(us float64) bool { return !(us >= leastTime && us <= mostTime) }
+func outOfRange(v float64) bool   { return v != 0 && !(v > 0 && v <= mostTime) }
+
+// checkRow refuses what no measurement gives, so that the writers can rely on the rest.
+func checkRow(r *result.Row) error {
+	switch {
+	case !slices.Contains([]result.Status{result.OK, result.Failed, result.Unsupported}, r.Status):
+		return fmt.Errorf("status %.40q is not ok, failed or unsupported", r.Status)
+	case r.Workload == "" || r.Backend == "":
+		return errors.New("it does not name its workload and backend")
+	case r.Tasks < 0 || outOfRange(float64(r.Width)) || outOfRange(r.TaskTime):
+		return errors.New("tasks, width or task_us is negative or too large")
+	case r.Status != result.OK && r.Timing != nil:
+		return fmt.Errorf("it has timings, but its status is %s", r.Status)
+	case r.Status != result.OK:
+		return nil
+	case r.Timing == nil || len(r.Samples) == 0:
+		return errors.New("its status is ok, but it has no samples")
+	case notDuration(r.Median):
+		return fmt.Errorf("median_us is %g, which no run takes", r.Median)
+	case slices.ContainsFunc(r.Samples, notDuration):
+		return fmt.Errorf("a sample is %g us, which no run takes", r.Samples[slices.IndexFunc(r.Samples, notDuration)])
+	case notDuration(r.Low) || notDuration(r.High) || r.Low > r.Median || r.High < r.Median:
+		return fmt.Errorf("%g to %g us is not an interval of the median, %g us", r.Low, r.High, r.Median)
+	case r.Bound != 0 && notDuration(r.Bound):
+		return fmt.Errorf("bound_us is %g, which no run takes", r.Bound)
+	case slices.ContainsFunc([]float64{r.P99, r.Submit, r.Setup, r.FirstRun}, outOfRange):
+		return errors.New("a time is negative or too large")
+	case r.Traced == nil:
+		return nil
+	case slices.ContainsFunc(append([]float64{r.DeviceTime, r.Achieved, r.Useful}, r.OverTime...), outOfRange):
+		return errors.New("device_us or an occupancy is negative or too large")
+	case r.Timeline != nil:
+		return checkTimeline(r.Timeline)
+	}
+	return nil
+}
+
+func checkTimeline(t *result.Timeline) error {
+	missing := func(task int) bool { return task < 0 || task >= len(t.Tasks) }
+	for _, e := range t.Edges {
+		if missing(e[0]) || missing(e[1]) {
+			return fmt.Errorf("the timeline has an edge from task %d to %d, but only %d tasks", e[0], e[1], len(t.Tasks))
+		}
+	}
+	for _, b := range t.Bars {
+		switch {
+		case missing(b.Task):
+			return fmt.Errorf("the timeline has a bar of task %d, but only %d tasks", b.Task, len(t.Tasks))
+		case b.Track < result.TrackOnDevice || b.Track >= mostSMs:
+			return fmt.Errorf("the timeline has a bar on track %d, which is no SM or copy engine", b.Track)
+		case outOfRange(b.Start) || outOfRange(b.End) || b.End < b.Start:
+			return fmt.Errorf("the timeline has a bar from %g to %g us", b.Start, b.End)
+		}
+	}
+	return nil
+}
