@@ -39,11 +39,11 @@ type syntheticKind struct {
 
 // syntheticKinds is sorted by name.
 var syntheticKinds = []syntheticKind{
-	{name: "compute", nominal: Rate{19, 0.95}, work: computeWork},
-	{name: "memory", nominal: Rate{550, 1}, work: memoryWork, table: true},
+	{name: "compute", nominal: Rate{17.2, 0.99}, work: computeWork},
+	{name: "memory", nominal: Rate{475, 0.59}, work: memoryWork, table: true},
 	{name: "mix", nominal: Rate{7.8, 0.55}, work: mixWork},
-	{name: "registers", nominal: Rate{220, 0.95}, work: registersWork},
-	{name: "shared", nominal: Rate{75, 0.55}, work: sharedWork, shared: 2 * tileHalf * 4},
+	{name: "registers", nominal: Rate{188, 0.98}, work: registersWork},
+	{name: "shared", nominal: Rate{100, 0.41}, work: sharedWork, shared: 2 * tileHalf * 4},
 }
 
 // body returns the instance for graphs with mixed shapes, or for those whose

@@ -2,7 +2,6 @@ package dynpar
 
 import (
 	_ "embed" // for the CUDA source
-	"fmt"
 
 	"github.com/dagbench/dagbench/backends/internal/batch"
 	"github.com/dagbench/dagbench/backends/internal/estimate"
@@ -18,16 +17,13 @@ var launchHeader string
 // Costs of device-side launches in microseconds, as in docs/dynpar.md.
 const (
 	childHop   = 13.6
-	tailHop    = 11.5
 	orderedHop = 7.0
 	childRate  = 0.35 // between independent children
-	// orderedStart is the parent's own launch, and its first child's.
-	orderedStart = 20.0
 )
 
 // A strategy is one way to hand out a segment's work from the device.
 type strategy interface {
-	// pendingAtOnce bounds the launches in the pool if nothing throttled them.
+	// pendingAtOnce is how many launches the pool should hold, for no task to wait for a round to end.
 	pendingAtOnce() int
 	// upload returns the host's launch for each segment. No round may make more than budget launches.
 	upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch
@@ -59,16 +55,15 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 	p.Append("launch.cuh", launchHeader)
 	d := &design{program: p, segments: segment.Cut(g), name: b.mode}
 	grouping := batch.Options{Chains: b.flow.continuation, SizedAlone: true, WideAlone: b.mode == "auto"}
+	nested, sized := census(g)
 	switch {
 	case byLevels:
 		d.strategy = newLevels(p, batch.Levels(p, d.segments, grouping, orderedHop), b.mode == "tail")
 		return d, nil
-	case b.mode == "auto" && !anyNested(g):
-		plan, name := batch.BestLevels(p, d.segments, grouping, orderedHop)
-		if plan.Time <= timeByFlow(g, device.SMs) {
-			// A tail chain of one grid would launch nothing from the device.
-			grids := float64(len(plan.Grids))
-			tail := len(d.segments.Parts) == 1 && grids > 1 && (grids-1)*tailHop < orderedStart+grids*orderedHop
+	case b.mode == "auto" && !nested:
+		if plan, name := batch.BestLevels(p, d.segments, grouping, orderedHop); plan.Time <= timeByFlow(g, device.SMs) {
+			// In order, a sized grid costs a second hop, for the parent to come back and read its size.
+			tail := 2*sized > len(plan.Grids) && len(plan.Grids) > 1
 			if d.name = "ordered " + name; tail {
 				d.name = "tail-launched " + name
 			}
@@ -76,20 +71,28 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 			return d, nil
 		}
 	}
-	d.strategy = newFlow(p, d.segments, b.flow)
-	if b.flow.scope != noScope {
-		d.name = fmt.Sprintf("aggregate by %s", scopeNames[b.flow.scope])
+	o := b.flow
+	if o.scope == autoScope {
+		// Every child costs a launch, so items gather as widely as they can. Tasks do not wait for a whole grid.
+		if o.scope = blockScope; nested {
+			o.scope = gridScope
+		}
+	}
+	if d.strategy = newFlow(p, d.segments, o); o.scope != noScope {
+		d.name = "aggregate by " + scopeNames[o.scope]
 	}
 	return d, nil
 }
 
-func anyNested(g *dag.Graph) bool {
+// census reports whether g has a nested task, and how many are device-sized.
+func census(g *dag.Graph) (nested bool, sized int) {
 	for id := range dag.TaskID(g.Len()) {
-		if g.Task(id).Nested != nil {
-			return true
+		t := g.Task(id)
+		if nested = nested || t.Nested != nil; t.Size != nil {
+			sized++
 		}
 	}
-	return false
+	return nested, sized
 }
 
 // timeByFlow estimates dataflow, which has no barriers but pays for each task,

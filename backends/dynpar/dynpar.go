@@ -18,7 +18,7 @@ import (
 // The pending-launch pool costs about 9 KB a slot, so the largest that is chosen unasked stays under 256 MB.
 const largestPool = 24576
 
-var scopeNames = []string{noScope: "", warpScope: "warp", blockScope: "block", gridScope: "grid"}
+var scopeNames = []string{noScope: "none", warpScope: "warp", blockScope: "block", gridScope: "grid", autoScope: "auto"}
 
 type backend struct {
 	mode    string
@@ -37,7 +37,7 @@ func New(o *spec.Options) backends.Backend {
 	b := &backend{
 		mode: mode,
 		flow: flowOptions{
-			scope:        scope(slices.Index(scopeNames, o.Choice("scope", "what gathers its work into one child", "block", "warp", "grid"))),
+			scope:        scope(slices.Index(scopeNames, o.Choice("scope", "what gathers its work into one child; auto is grid with nested tasks, else block", "auto", "warp", "block", "grid"))),
 			threshold:    o.Int("threshold", threshold, 0, 1<<30, "shorter inner loops stay in the parent; 0 outside mode=auto"),
 			coarsen:      o.Int("coarsen", coarsen, 1, 1<<20, "inner iterations for each thread of a child; 1 outside mode=auto"),
 			continuation: o.Bool("continue", mode == "auto", "a finishing block goes on with a ready successor; off outside mode=auto"),

@@ -165,7 +165,7 @@ extern "C" __global__ void dynpar_round() {
   for (u32 i = threadIdx.x; i < count; i += blockDim.x) launch_now(dagbench_flow.deferred[first + i]);
   if (threadIdx.x == 0 && count) {
     dynpar_round<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>();
-    launched(kNoTask);
+    count_launches(launched(kNoTask));
   }
 }
 
@@ -179,6 +179,6 @@ extern "C" __global__ void dynpar_start(dagbench::u64 source) {
   if (kScope == kGrid) launch_listed();
   if (dagbench_flow.budget) {
     dynpar_round<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>();
-    launched(kNoTask);
+    count_launches(launched(kNoTask));
   }
 }

@@ -102,7 +102,7 @@ __device__ __noinline__ void launch_now(Work w) {
     break;
     DAG_ENTRIES(DAG_CASE)
   }
-  launched(id);
+  count_launches(launched(id));
 }
 
 // A grid keeps its place in the pool until all its descendants end, and nothing tells a kernel when that is. So a run

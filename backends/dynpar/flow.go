@@ -29,6 +29,8 @@ const (
 	warpScope
 	blockScope
 	gridScope
+	// autoScope is resolved to one of the others before planning.
+	autoScope
 )
 
 // children returns the most child launches that a nested task of that many items makes.
@@ -66,8 +68,8 @@ type flow struct {
 	edges []edgeRecord
 	// common is the kernel and block that run any single task, where one must.
 	common nodeRecord
-	// launches bounds those of a run.
-	launches int
+	// tasks and children bound the launches of a run: of tasks' own grids, and of nested ones' children.
+	tasks, children int
 }
 
 func newFlow(p *kernel.Program, segments segment.Partition, o flowOptions) *flow {
@@ -92,11 +94,11 @@ func (f *flow) chooseKernels(p *kernel.Program) {
 		} else if t.Body != nil {
 			others = append(others, id)
 			if t.Nested != nil && (t.Nested.Lengths != nil || t.Nested.Inner >= f.threshold) {
-				f.launches += f.scope.children(t.Nested.Items)
+				f.children += f.scope.children(t.Nested.Items)
 			}
 		}
 	}
-	f.launches += len(singles) + len(others)
+	f.tasks = len(singles) + len(others)
 	shape := func(tasks ...dag.TaskID) nodeRecord {
 		threads, shared := p.Shape(tasks)
 		return nodeRecord{entry: uint32(p.Entry(tasks...)), threads: uint32(threads), shared: uint32(shared)}
@@ -154,7 +156,8 @@ func (f *flow) link(g *dag.Graph, segments segment.Partition) {
 	}
 }
 
-func (f *flow) pendingAtOnce() int { return f.launches }
+// A nested task's children are independent, so rounds cost them less than a large pool would.
+func (f *flow) pendingAtOnce() int { return f.tasks }
 
 func (f *flow) upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch {
 	const wordBytes, pairBytes = 4, 8
@@ -174,8 +177,8 @@ func (f *flow) upload(l *kernel.Loaded, segments segment.Partition, budget int) 
 		ready: s.Zeroed(wordBytes * len(f.edges)), gathered: s.Zeroed(wordBytes * g.Len()),
 		entry: f.common.entry, threads: f.common.threads, shared: f.common.shared,
 	}
-	if f.launches > budget {
-		record.budget, record.deferred = uint32(budget), s.Alloc(pairBytes*f.launches)
+	if launches := f.tasks + f.children; launches > budget {
+		record.budget, record.deferred = uint32(budget), s.Alloc(pairBytes*launches)
 	}
 	s.Write(l.Module.Global("dagbench_flow"), cuda.Bytes([]flowRecord{record}))
 

@@ -10,13 +10,11 @@ constexpr u32 kNoTask = ~0u;
 // Call after each launch. A failed one is otherwise lost without a word to the host.
 DAG_INLINE bool launched(u32 task) {
   const cudaError_t error = cudaGetLastError();
-  if (error != cudaSuccess) {
-    fail(kLaunchFailed, task, error);
-    return false;
-  }
-  atomicAdd(&dagbench_launches, 1);
-  return true;
+  if (error != cudaSuccess) fail(kLaunchFailed, task, error);
+  return error == cudaSuccess;
 }
+
+DAG_INLINE void count_launches(u32 launches) { atomicAdd(&dagbench_launches, launches); }
 
 // The release half publishes the block's writes, which a barrier has put before it. The acquire half shows the last
 // to arrive what all the others wrote. The count wraps to zero, ready for the next run.

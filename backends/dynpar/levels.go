@@ -36,8 +36,7 @@ func (v *levels) pendingAtOnce() int {
 type gridRecord struct {
 	tasks, strands                        uint64
 	count, blocks, threads, shared, entry uint32
-	sized                                 uint32
-	_                                     [2]uint32
+	sized, task, _                        uint32
 }
 
 func (v *levels) upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch {
@@ -57,7 +56,7 @@ func (v *levels) upload(l *kernel.Loaded, segments segment.Partition, budget int
 		r := gridRecord{
 			tasks: launch.Args[0], strands: launch.Args[1], count: uint32(launch.Args[2]),
 			blocks: uint32(launch.Blocks), threads: uint32(launch.Threads), shared: uint32(launch.Shared),
-			entry: uint32(v.code.Entries[i]),
+			entry: uint32(v.code.Entries[i]), task: uint32(head),
 		}
 		if l.Graph.Task(head).Size != nil {
 			r.sized = 1

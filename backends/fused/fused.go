@@ -17,8 +17,9 @@ import (
 )
 
 type backend struct {
-	auto, pdl bool
-	grouping  batch.Options
+	auto     bool
+	pdl      kernel.Overlap
+	grouping batch.Options
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
@@ -32,7 +33,7 @@ func New(o *spec.Options) backends.Backend {
 			Local:     o.Bool("local", auto, "keep thread-local edges in registers; off in mode=levels"),
 			WideAlone: auto,
 		},
-		pdl: o.Bool("pdl", true, "programmatic dependent launch, on sm_90 and later"),
+		pdl: kernel.OverlapOption(o),
 	}
 }
 
@@ -54,7 +55,7 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 		return nil, err
 	}
 	p.AllowOverlap(b.pdl)
-	plan, name := batch.Choose(p, b.auto, b.grouping, estimate.HostLaunch)
+	plan, name := batch.Choose(p, b.auto, b.grouping, estimate.HostLaunch, estimate.HostLaunchWithEvents)
 	grids, err := plan.Quotient(g)
 	if err != nil {
 		return nil, err

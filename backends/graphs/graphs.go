@@ -17,7 +17,7 @@ import (
 type backend struct {
 	mode  string
 	group int
-	pdl   bool
+	pdl   kernel.Overlap
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
@@ -25,7 +25,7 @@ func New(o *spec.Options) backends.Backend {
 	b := &backend{
 		mode:  o.Choice("mode", "chosen from the graph, a node for each task, or a node for each level", "auto", "tasks", "levels"),
 		group: o.Int("group", 0, 0, dag.MaxTasks, "most tasks in a node; 0 is no limit"),
-		pdl:   o.Bool("pdl", true, "programmatic dependent launch, on sm_90 and later"),
+		pdl:   kernel.OverlapOption(o),
 	}
 	if b.mode == "tasks" && o.Has("group") {
 		o.Rejectf("mode=tasks has one task in a node, so it takes no group")
@@ -53,7 +53,7 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 			return nil, err
 		}
 		auto := b.mode == "auto"
-		plan, name := batch.Choose(p, auto, batch.Options{Group: b.group, Chains: auto, Local: auto, WideAlone: auto}, estimate.KernelGap)
+		plan, name := batch.Choose(p, auto, batch.Options{Group: b.group, Chains: auto, Local: auto, WideAlone: auto}, estimate.KernelGap, estimate.KernelGap)
 		if !auto || b.group > 0 || plan.Time <= timeByTasks(g, device.SMs) {
 			nodes, err := plan.Quotient(lowered)
 			return &design{p, nodes, batch.GenerateForHost(p, plan).Ops, name}, err
@@ -85,8 +85,9 @@ func (b *backend) program(g *dag.Graph, device cuda.Properties) (*kernel.Program
 
 // timeByTasks estimates a graph with a node for each task.
 func timeByTasks(g *dag.Graph, sms int) float64 {
-	const perNode = 0.3
-	return max(estimate.Bound(g, sms, estimate.KernelGap), perNode*float64(g.Len()))
+	// The device starts ready nodes in no helpful order, so it stays some way above the bound.
+	const perNode, unordered = 0.3, 1.1
+	return max(unordered*estimate.Bound(g, sms, estimate.KernelGap), perNode*float64(g.Len()))
 }
 
 func (b *backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error) {
@@ -146,7 +147,7 @@ func build(l *kernel.Loaded, nodes *dag.Graph, preds [][]dag.TaskID, opsOf func(
 		for _, op := range opsOf(id) {
 			switch {
 			case op.Launch != nil:
-				op.Launch.Overlap = l.Overlap() && inLine && op.Awaits
+				op.Launch.Overlap = inLine && op.MayOverlap
 				last[id] = graph.Launch(op.Launch, after)
 			case op.Copy != nil:
 				last[id] = graph.Copy(*op.Copy, after)

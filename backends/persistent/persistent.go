@@ -82,6 +82,7 @@ func (b *backend) design(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Proper
 	if d.mode == "static" {
 		p.Append("static.cu", staticSource)
 	} else {
+		p.Flag("DAG_CONTENDED", contended(g))
 		p.Append("queue.cu", queueSource)
 	}
 	start := time.Now()

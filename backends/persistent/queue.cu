@@ -60,7 +60,9 @@ DAG_INLINE u32 claim(Queues& q, u32 priority) {
 }
 
 // One warp reads every queue's count at once, and takes from the most urgent. kNone means that the run is over.
-DAG_INLINE u32 pop(Queues& q, u32 thread) {
+// A worker with busy neighbours looks twice for each, which leaves a job to an emptier SM if there is one.
+DAG_INLINE u32 pop(Queues& q, u32 thread, u32& busy) {
+  u32 looks = 0;
   for (Patience patience;;) {
     const int count = thread <= kPriorities ? load_relaxed(reinterpret_cast<u32*>(&q.now) + thread) : 0;
     const u32 positive = __ballot_sync(kWholeWarp, count > 0), offering = positive & ((1u << kPriorities) - 1);
@@ -68,7 +70,8 @@ DAG_INLINE u32 pop(Queues& q, u32 thread) {
     u32 job = kNone;
     bool stuck = false;
     if (thread == 0) {
-      if (offering) job = claim(q, __ffs(offering) - 1);
+      looks = offering ? looks + 1 : 0;
+      if (looks > (DAG_CONTENDED ? 2 * atomicAdd(&busy, 0) : 0)) job = claim(q, __ffs(offering) - 1);
       stuck = job == kNone && patience.spent(kNone);
     }
     job = __shfl_sync(kWholeWarp, job, 0);
@@ -114,13 +117,21 @@ DAG_INLINE void retire(Queues& q) {
 template <class Bodies>
 DAG_INLINE void serve(Queues& q, u32 run) {
   __shared__ Job slots[DAG_LANES];
+  __shared__ u32 busy;
+  if (threadIdx.x == 0) busy = 0;
+  __syncthreads();
   const Worker w;
   if (w.index() >= q.workers) return;
   Job& job = slots[w.lane];
   Tracer tracer(w.for_tasks());
+  // At the start every worker is idle, so the first of each SM goes ahead of the rest.
+  if (DAG_CONTENDED && w.lane) __nanosleep(1500 * w.lane);
   for (u32 index = kNone;;) {
     if (w.thread < 32) {
-      if (index == kNone) index = pop(q, w.thread);
+      if (index == kNone) {
+        index = pop(q, w.thread, busy);
+        if (DAG_CONTENDED && w.thread == 0) atomicAdd(&busy, 1);
+      }
       if (index != kNone && w.thread < sizeof(Job) / 16) {
         reinterpret_cast<uint4*>(&job)[w.thread] = reinterpret_cast<const uint4*>(q.jobs + index)[w.thread];
       }
@@ -131,6 +142,7 @@ DAG_INLINE void serve(Queues& q, u32 run) {
     if (w.thread < 32) {
       if (w.thread == 0) q.jobs[index].ran = run;
       index = release(q, job, w.thread);
+      if (DAG_CONTENDED && w.thread == 0 && index == kNone) atomicSub(&busy, 1);
       __syncwarp();
     }
   }

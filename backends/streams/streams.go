@@ -21,27 +21,27 @@ type backend struct {
 	plan               streamplan.Options
 	nested             kernel.Form
 	chunk, connections int
-	rdc, pdl           bool
+	rdc                bool
+	pdl                kernel.Overlap
 }
+
+var forms = map[string]kernel.Form{"auto": kernel.LoopIfEqual, "loop": kernel.Loop, "flat": kernel.Flat}
 
 // New returns the backend that the options describe. The caller checks o.Err.
 func New(o *spec.Options) backends.Backend {
 	serial := o.Choice("mode", "several streams, or one", "parallel", "serial") == "serial"
 	b := &backend{
 		plan: streamplan.Options{
-			Streams:  o.Int("count", 32, 1, 128, "most streams to use"),
+			Streams:  o.Int("count", 32, 1, 128, "most streams; in critical order, copies get their own beside them"),
 			Order:    streamplan.Order(o.Choice("order", "order of issue", "critical", "depth", "breadth")),
 			Priority: o.Bool("priority", false, "put urgent tasks on high-priority streams"),
 			Threads:  o.Int("threads", 0, 0, 64, "host threads that submit; 0 is as many as the graph names"),
 		},
-		nested:      kernel.Loop,
+		nested:      forms[o.Choice("nested", "a thread for each item of a nested task, both loops flattened, or by auto the first only for equal lengths", "auto", "loop", "flat")],
 		chunk:       o.Bytes("chunk", 0, 0, dag.MaxBufferBytes, "split copies into pieces of this size; 0 is whole"),
 		connections: o.Int("connections", 0, 1, 32, "hardware queues, set in a fresh process; 0 is the driver's choice"),
 		rdc:         o.Bool("rdc", false, "build relocatable code and link the device runtime"),
-		pdl:         o.Bool("pdl", true, "programmatic dependent launch, on sm_90 and later"),
-	}
-	if o.Choice("nested", "a thread for each item of a nested task, or both loops flattened", "loop", "flat") == "flat" {
-		b.nested = kernel.Flat
+		pdl:         kernel.OverlapOption(o),
 	}
 	if serial {
 		if o.Has("count") || o.Has("priority") || o.Has("threads") {

@@ -180,8 +180,9 @@ func BestLevels(program *kernel.Program, segments segment.Partition, o Options, 
 
 // Choose plans and names grids for the host to launch: levels exactly as the
 // options say, or with auto, whatever they allow that has the lowest estimate.
-func Choose(program *kernel.Program, auto bool, o Options, gap float64) (Plan, string) {
-	// Waves need more launches and events than their estimate counts, so they must be clearly ahead.
+// A grid costs gap in a line of them, and waveGap where it has many neighbours.
+func Choose(program *kernel.Program, auto bool, o Options, gap, waveGap float64) (Plan, string) {
+	// The estimate of waves is the rougher, so they must be clearly ahead.
 	const margin = 0.8
 	segments := segment.Cut(program.Graph)
 	if !auto {
@@ -189,7 +190,7 @@ func Choose(program *kernel.Program, auto bool, o Options, gap float64) (Plan, s
 	}
 	best, name := BestLevels(program, segments, o, gap)
 	if len(segments.Parts) == 1 {
-		if plan := waves(program, segments, o, gap); plan.Time < margin*best.Time {
+		if plan := waves(program, segments, o, waveGap); plan.Time < margin*best.Time {
 			return plan, "waves by task length"
 		}
 	}

@@ -11,6 +11,8 @@ import (
 const (
 	// HostLaunch is the host's time to launch a kernel.
 	HostLaunch = 2.6
+	// HostLaunchWithEvents adds that for tying it to several other streams.
+	HostLaunchWithEvents = 8
 	// KernelGap separates two dependent kernels on the device.
 	KernelGap = 1.5
 

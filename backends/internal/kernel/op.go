@@ -11,8 +11,8 @@ type Op struct {
 	Launch *cuda.Launch
 	Copy   *cuda.Copy
 	Fill   *cuda.Fill
-	// Awaits says that the kernel calls await_earlier_kernels, and so may overlap them.
-	Awaits bool
+	// MayOverlap says that the kernel calls await_earlier_kernels, and gains from starting early.
+	MayOverlap bool
 	// Before, if set, runs on the host first and may change the launch. One of no blocks is skipped.
 	Before func(*cuda.Stream) error
 }
@@ -22,7 +22,7 @@ func (l *Loaded) TaskOp(id dag.TaskID, entry int, records cuda.Ptr) Op {
 	t, k := l.Graph.Task(id), l.Kernels[entry]
 	l.Account(k, t.Threads, t.Shared, estimate.Duration(l.Graph, id))
 	args := cuda.Args{uint64(records.Add(int(id) * RecordBytes))}
-	return Op{Awaits: true, Launch: &cuda.Launch{Kernel: k, Blocks: l.Blocks(id), Threads: t.Threads, Shared: t.Shared, Args: args}}
+	return Op{MayOverlap: l.Overlaps(1, 0), Launch: &cuda.Launch{Kernel: k, Blocks: l.Blocks(id), Threads: t.Threads, Shared: t.Shared, Args: args}}
 }
 
 // stamps are the kernels of task.cuh that time a transfer, and a word for each task.

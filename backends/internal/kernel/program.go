@@ -38,6 +38,8 @@ const (
 	Loop Form = "kLoop"
 	// Flat spreads both loops of a nested task over the grid.
 	Flat Form = "kFlat"
+	// LoopIfEqual is Loop where the inner loops have one length, and else Flat.
+	LoopIfEqual Form = "either"
 )
 
 type variant struct {
@@ -64,6 +66,7 @@ type Program struct {
 
 	backend   string
 	nested    Form
+	overlap   Overlap
 	variants  []variant
 	variantOf []uint16
 	entryOf   map[entryKey]int
@@ -98,10 +101,7 @@ func NewProgram(backend string, g *dag.Graph, device cuda.Properties, nested For
 			return nil, backends.Unsupportedf("task %q needs %d threads and %d bytes of shared memory a block; the device has %d and %d",
 				g.Name(id), t.Threads, t.Shared, device.ThreadsPerBlock, device.SharedPerBlock)
 		}
-		v := variant{t.Body, plain}
-		if t.Nested != nil {
-			v.form = nested
-		}
+		v := variant{t.Body, p.formOf(t)}
 		n, ok := index[v]
 		if !ok {
 			if n = len(p.variants); n > math.MaxUint16 {
@@ -117,11 +117,24 @@ func NewProgram(backend string, g *dag.Graph, device cuda.Properties, nested For
 		t := g.Task(e.From)
 		localWords = max(localWords, g.Buffers()[e.Buffer].Bytes()/(4*t.Blocks*t.Threads))
 	}
+	p.Define("DAG_ENOUGH_BLOCKS", enoughBlocks)
 	p.Define("DAG_LOCAL_WORDS", localWords)
 	p.Flag("DAG_SIZED", sized)
 	p.Flag("DAG_LONG_ARGS", longArgs)
 	p.Flag("DAG_SHARED", shared)
 	return p, nil
+}
+
+func (p *Program) formOf(t *dag.Task) Form {
+	switch {
+	case t.Nested == nil:
+		return plain
+	case p.nested != LoopIfEqual:
+		return p.nested
+	case t.Nested.Lengths == nil:
+		return Loop
+	}
+	return Flat
 }
 
 // Define sets a macro.
@@ -134,13 +147,6 @@ func (p *Program) Flag(name string, on bool) {
 		p.defines[name] = 1
 	}
 }
-
-// AllowOverlap builds the kernels for programmatic dependent launch, if it is
-// wanted and the device has it.
-func (p *Program) AllowOverlap(wanted bool) { p.Flag("DAG_OVERLAP", wanted && p.Device.Arch >= 90) }
-
-// Overlap reports whether the kernels are built for programmatic dependent launch.
-func (p *Program) Overlap() bool { return p.defines["DAG_OVERLAP"] == 1 }
 
 // Append adds a file of the backend's own, after the bodies.
 func (p *Program) Append(file, source string) {

@@ -8,7 +8,11 @@ import (
 	"github.com/dagbench/dagbench/dag"
 )
 
-const inlineArgs = 9
+const (
+	inlineArgs = 9
+	// A few items of unknown length may be very long, so each gets some blocks, until there are enough to fill a device.
+	blocksPerFewItems, enoughBlocks = 32, 4096
+)
 
 // A Record is the Task of task.cuh.
 type Record struct {
@@ -33,8 +37,12 @@ func (p *Program) spread(t *dag.Task) (unit, grain int) {
 	switch n := t.Nested; {
 	case n == nil:
 		return 1, 1
-	case p.nested == Loop || n.Lengths != nil:
+	case p.formOf(t) == Loop && n.Lengths != nil:
+		return 0, dag.DefaultThreads
+	case p.formOf(t) == Loop:
 		return 1, dag.DefaultThreads
+	case n.Lengths != nil:
+		return blocksPerFewItems, dag.DefaultThreads
 	default:
 		// Several iterations a thread pay for its set-up, once there are blocks enough to fill the device.
 		const plenty, most = 8192, 16
@@ -44,7 +52,11 @@ func (p *Program) spread(t *dag.Task) (unit, grain int) {
 
 // BlocksFor returns the grid that a task needs for that many blocks or items.
 func (p *Program) BlocksFor(id dag.TaskID, extent int) int {
-	unit, grain := p.spread(p.Graph.Task(id))
+	t := p.Graph.Task(id)
+	unit, grain := p.spread(t)
+	if t.Nested != nil && t.Nested.Lengths != nil {
+		return max(ceilDiv(extent, grain), min(extent*unit, enoughBlocks))
+	}
 	return ceilDiv(extent*unit, grain)
 }
 

@@ -59,19 +59,27 @@ DAG_INLINE void run_flat_fixed(const Task& t, const Ctx& c, u32 items) {
   }
 }
 
-// Unequal inner loops: the block takes 256 items, and gives each a thread, a warp or all of itself, by its length.
+// Unequal inner loops. With fewer items than blocks, several blocks share an item. Otherwise a block takes up to 256,
+// and gives each a thread, a warp or all of itself, by its length.
 template <int N>
 DAG_INLINE void run_flat_varied(const Task& t, const Ctx& c, u32 items) {
-  constexpr u32 kForWarp = 16, kForBlock = 512;
-  const u32 lane = c.thread % 32, base = c.block * kNestedThreads;
-  const u32 own = base + c.thread < items ? t.lengths[base + c.thread] : 0;
+  constexpr u32 kForWarp = 16, kForBlock = 512, kWarps = kNestedThreads / 32;
+  if (items <= c.blocks) {
+    const u32 ways = c.blocks / items, item = c.block / ways;
+    if (item < items) {
+      run_slice<N>(c, item, c.block % ways * kNestedThreads + c.thread, t.lengths[item], ways * kNestedThreads);
+    }
+    return;
+  }
+  const u32 each = (items + c.blocks - 1) / c.blocks, base = min(c.block * each, items), count = min(each, items - base);
+  const u32 lane = c.thread % 32, own = c.thread < count ? t.lengths[base + c.thread] : 0;
   if (own < kForWarp) run_slice<N>(c, base + c.thread, 0, own, 1);
 
-  // Every warp reads all the lengths, so that the block shares its long items without a barrier.
+  // Every warp reads all the lengths, so that they share out the longer items without a barrier.
 #pragma unroll 1
-  for (u32 group = 0; group < kNestedThreads; group += 32) {
-    const u32 length = base + group + lane < items ? t.lengths[base + group + lane] : 0;
-    const u32 least = group == c.thread - lane ? kForWarp : kForBlock;
+  for (u32 group = 0; group < count; group += 32) {
+    const u32 length = group + lane < count ? t.lengths[base + group + lane] : 0;
+    const u32 least = lane % kWarps == c.thread / 32 ? kForWarp : kForBlock;
     for (u32 todo = __ballot_sync(kWholeWarp, length >= least); todo; todo &= todo - 1) {
       const u32 source = __ffs(todo) - 1, n = __shfl_sync(kWholeWarp, length, source);
       const bool wide = n >= kForBlock;

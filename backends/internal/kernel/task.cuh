@@ -20,7 +20,7 @@ struct alignas(16) Task {
   const u32* size;
   const u32* lengths;
   u32 inner;
-  u32 unit, grain;  // n blocks or items take n * unit / grain blocks, rounded up
+  u32 unit, grain;  // size_of turns an extent into blocks with these
   u32 blocks;       // that figure for extent
   const u64* long_args;
   u64 args[kInlineArgs];
@@ -76,6 +76,7 @@ DAG_INLINE Size size_of(const Task& t) {
     fail(kTooLarge, t.id, n);
     n = 0;
   }
+  if (t.lengths) return {n, max((n + t.grain - 1) / t.grain, u32(min(u64(n) * t.unit, u64(DAG_ENOUGH_BLOCKS))))};
   return {n, u32((u64(n) * t.unit + t.grain - 1) / t.grain)};
 }
 

@@ -56,7 +56,7 @@ func New(l *kernel.Loaded, plan streamplan.Plan, opsOf func(dag.TaskID) []kernel
 		follows := afterKernel[planned.Stream] && len(s.waits) == 0
 		for _, op := range s.ops {
 			if op.Launch != nil {
-				op.Launch.Overlap = l.Overlap() && follows && op.Awaits && op.Before == nil
+				op.Launch.Overlap = follows && op.MayOverlap && op.Before == nil
 				l.Report.Launches++
 			}
 			follows = op.Launch != nil && op.Before == nil

@@ -13,6 +13,7 @@ type placer struct {
 	graph   *dag.Graph
 	order   Order
 	urgent  []bool // nil without priorities
+	apart   bool   // copies have streams of their own
 	pinned  bool   // the graph says which thread submits each task
 	streams []streamState
 	host    []float64
@@ -26,37 +27,47 @@ type placer struct {
 
 type streamState struct {
 	Stream
-	last dag.TaskID
-	turn int // when it last got a task; 0 for never
-	free float64
+	direction dag.Direction
+	last      dag.TaskID
+	turn      int // when it last got a task; 0 for never
+	free      float64
 }
 
 func newPlacer(g *dag.Graph, o Options) *placer {
 	const mostThreads = 64
-	named := 1
+	named, copies := 1, false
 	for id := range dag.TaskID(g.Len()) {
-		named = max(named, g.Task(id).Submitter+1)
+		named, copies = max(named, g.Task(id).Submitter+1), copies || g.Direction(id) != dag.OnDevice
 	}
 	threads := cmp.Or(o.Threads, min(named, mostThreads))
 	p := &placer{
-		graph: g, order: o.Order, pinned: named > 1, host: make([]float64, threads),
+		graph: g, order: o.Order, pinned: named > 1, apart: copies && o.Order == Critical && o.Streams > 1, host: make([]float64, threads),
 		streamOf: make([]int32, g.Len()), finish: make([]float64, g.Len()),
 	}
-	for s := range max(o.Streams, threads) {
-		p.streams = append(p.streams, streamState{Stream: Stream{Thread: s % threads}, last: -1})
-	}
-	if o.Priority {
-		p.urgent = urgent(g)
-		for s := range 2 * threads {
-			p.streams = append(p.streams, streamState{Stream: Stream{Urgent: true, Thread: s % threads}, last: -1})
+	addClass := func(count int, urgent bool) {
+		add := func(count int, direction dag.Direction) {
+			for s := range count {
+				p.streams = append(p.streams, streamState{Stream: Stream{urgent, s % threads}, direction: direction, last: -1})
+			}
 		}
+		// The critical order issues copies out late, and behind a queue of kernels they would start late too.
+		if add(count, dag.OnDevice); p.apart {
+			add(2*threads, dag.ToDevice)
+			add(2*threads, dag.ToHost)
+		}
+	}
+	if addClass(max(o.Streams, threads), false); o.Priority {
+		p.urgent = urgent(g)
+		addClass(2*threads, true)
 	}
 	p.local = make([]int, len(p.streams))
 	return p
 }
 
 func (p *placer) admits(s *streamState, id dag.TaskID) bool {
-	return s.Urgent == (p.urgent != nil && p.urgent[id]) && (!p.pinned || s.Thread == p.graph.Task(id).Submitter%len(p.host))
+	return s.Urgent == (p.urgent != nil && p.urgent[id]) &&
+		(!p.apart || s.direction == p.graph.Direction(id)) &&
+		(!p.pinned || s.Thread == p.graph.Task(id).Submitter%len(p.host))
 }
 
 func (p *placer) place(id dag.TaskID) int {
@@ -68,9 +79,9 @@ func (p *placer) place(id dag.TaskID) int {
 	duration := estimate.Duration(p.graph, id) + estimate.KernelGap
 	var chosen int
 	if p.order == Critical {
-		// Short tasks are over before the host can issue another, and copies queue
-		// for their engine anyway, so neither gains from a stream of its own.
-		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || engine != dag.OnDevice)
+		// A short task is over before the host can issue another. With copies, every further
+		// stream may come to share a hardware queue with one of theirs.
+		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || p.apart)
 	} else {
 		chosen = p.inTurn(id)
 	}

@@ -11,7 +11,7 @@ import (
 
 // Options say how to plan.
 type Options struct {
-	// Streams is the most to use, unless threads and priorities need more.
+	// Streams is the most to use, unless threads, priorities and copies need more.
 	Streams int
 	Order   Order
 	// Priority puts urgent tasks on streams of their own.
