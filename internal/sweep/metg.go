@@ -1,0 +1,86 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// METG is a backend's minimum effective task granularity at 50% efficiency.
+//
+// As in Task Bench, efficiency is throughput over the best that any backend
+// reached, and granularity is wall time x processors / tasks. Work is counted in
+// the time that tasks take alone, so the best throughput is also the number of
+// processors: as many tasks as the device can run at full speed at once.
+type METG struct {
+	Backend string `json:"backend"`
+	// Time is in microseconds, and zero if the backend never reached 50%.
+	Time float64 `json:"metg_us"`
+	// AtMost says that even the smallest tasks reached 50%.
+	AtMost bool `json:"at_most,omitempty"`
+	// Curve runs from the smallest tasks to the largest.
+	Curve []Efficiency `json:"curve"`
+}
+
+// An Efficiency is one point of a backend's curve.
+type Efficiency struct {
+	Granularity float64 `json:"granularity_us"`
+	Share       float64 `json:"efficiency"`
+}
+
+func (m METG) String() string {
+	switch {
+	case m.Time == 0:
+		return "not reached"
+	case m.AtMost:
+		return fmt.Sprintf("at most %.1f us", m.Time)
+	}
+	return fmt.Sprintf("%.1f us", m.Time)
+}
+
+func throughput(r *result.Row) float64 { return float64(r.Tasks) * r.TaskTime / r.Median }
+
+func granularities(points []Standing) (list []METG) {
+	// Less of a spread than this may be noise, along an axis that leaves the tasks alone.
+	const leastSpread = 4
+	var rows []*result.Row
+	for _, p := range points {
+		rows = append(rows, p.Rows...)
+	}
+	rows = slices.DeleteFunc(rows, func(r *result.Row) bool { return !(r.TaskTime > 0 && r.Median > 0 && r.Tasks > 0) })
+	slices.SortStableFunc(rows, func(a, b *result.Row) int { return cmp.Compare(a.TaskTime, b.TaskTime) })
+	if len(points) < 2 || len(rows) == 0 || rows[len(rows)-1].TaskTime < leastSpread*rows[0].TaskTime ||
+		slices.ContainsFunc(rows, func(r *result.Row) bool { return r.Tasks != rows[0].Tasks }) {
+		return nil
+	}
+	peak := 0.0
+	for _, r := range rows {
+		peak = max(peak, throughput(r))
+	}
+	for _, r := range rows {
+		i := slices.IndexFunc(list, func(m METG) bool { return m.Backend == r.Backend })
+		if i < 0 {
+			i, list = len(list), append(list, METG{Backend: r.Backend})
+		}
+		list[i].Curve = append(list[i].Curve, Efficiency{r.Median * peak / float64(r.Tasks), throughput(r) / peak})
+	}
+	for i := range list {
+		list[i].cross()
+	}
+	return list
+}
+
+// cross finds where the curve first reaches a half, taking it as straight on a logarithmic axis.
+func (m *METG) cross() {
+	const half = 0.5
+	switch i := slices.IndexFunc(m.Curve, func(e Efficiency) bool { return e.Share >= half }); {
+	case i == 0:
+		m.Time, m.AtMost = m.Curve[0].Granularity, true
+	case i > 0:
+		a, b := m.Curve[i-1], m.Curve[i]
+		m.Time = a.Granularity * math.Pow(b.Granularity/a.Granularity, (half-a.Share)/(b.Share-a.Share))
+	}
+}
