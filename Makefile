@@ -1,0 +1,72 @@
+# Every target does its own set-up, into folders that git ignores.
+
+# One set of flags for every target, so that they share Go's build cache. Only
+# the gorgonia binding needs a C compiler.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath -buildvcs=$(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
+
+LINT_VERSION := v2.15.0
+LINT := .tools/$(LINT_VERSION)/golangci-lint
+
+# gorgonia.org/cu does not compile against CUDA 13. Set CUDA12_HOME to use a toolkit of your own.
+CUDA12_HOME ?= $(CURDIR)/.toolkit12
+CUDA12 := $(CUDA12_HOME)/targets/$(subst aarch64,sbsa,$(shell uname -m))-linux
+GORGONIA := CGO_ENABLED=1 CGO_CFLAGS="-O2 -I$(CUDA12)/include" CGO_LDFLAGS="-L$(CUDA12)/lib/stubs"
+GORGONIA_PACKAGES := ./cuda/... ./examples/...
+
+.PHONY: run build test test-gpu lint linter fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist clean
+
+run: build
+	@scripts/with-toolkit bin/dagbench run $(ARGS)
+
+build:
+	go build -o bin/dagbench ./cmd/dagbench
+
+test:
+	scripts/with-toolkit go test -timeout 30m ./...
+
+# One package at a time, since some tests watch the device's free memory.
+test-gpu:
+	DAGBENCH_REQUIRE_GPU=1 scripts/with-toolkit go test -timeout 60m -count 1 -p 1 ./...
+
+lint: linter cuda12
+	@files=$$(gofmt -l .) && test -z "$$files" || { echo "run make fmt for:" $$files >&2; exit 1; }
+	go vet ./...
+	$(LINT) run --allow-parallel-runners ./...
+	$(GORGONIA) go vet -tags gorgonia $(GORGONIA_PACKAGES)
+	$(GORGONIA) $(LINT) run --allow-parallel-runners --build-tags gorgonia $(GORGONIA_PACKAGES)
+
+linter: $(LINT)
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+fmt:
+	gofmt -w .
+	git ls-files -z '*.cu' '*.cuh' ':!*/testdata/*' | xargs -0 clang-format -i
+
+cuda12:
+	@test -f "$(CUDA12)/include/cuda.h" || scripts/install-toolkit 12.9 "$(CUDA12_HOME)"
+
+gorgonia: cuda12
+	$(GORGONIA) go build -tags gorgonia -o bin/dagbench-gorgonia ./cmd/dagbench
+	$(GORGONIA) go build -tags gorgonia -o bin/example-gorgonia ./examples/gorgonia
+
+# Test binaries to carry to a machine with a GPU. Each runs in its package's folder.
+gorgonia-tests: cuda12
+	$(GORGONIA) go test -c -tags gorgonia -o bin/gorgonia-tests/ . ./cuda ./examples/gorgonia
+
+test-gorgonia: cuda12
+	$(GORGONIA) DAGBENCH_REQUIRE_GPU=1 scripts/with-toolkit go test -tags gorgonia -timeout 60m -count 1 -p 1 -run OnGPU ./...
+
+# The binaries hold no C code, but they load the driver through the system's
+# dynamic loader, and so need glibc.
+dist: dist-amd64 dist-arm64
+
+dist-%:
+	GOOS=linux GOARCH=$* go build -ldflags='-s -w' -o dist/dagbench-linux-$*/dagbench ./cmd/dagbench
+	cp README.md LICENSE dist/dagbench-linux-$*/
+	tar -C dist --owner=0 --group=0 -czf dist/dagbench-linux-$*.tar.gz dagbench-linux-$*
+
+clean:
+	rm -rf bin dist
