@@ -20,6 +20,8 @@ type Properties struct {
 	CopyEngines     int
 	L2Bytes         int
 	ClockKHz        int
+	// BusID is the PCI address, as domain:bus:device.function.
+	BusID string
 }
 
 // Typical returns the limits of a large GPU of that architecture, to compile for without one.
@@ -56,7 +58,15 @@ type Device struct {
 
 // Open opens a GPU's primary context. Without one, the error matches ErrUnavailable.
 func Open(ordinal int) (*Device, error) {
-	d, err := describe(ordinal)
+	drv, err := loadDriver()
+	if err != nil {
+		return nil, err
+	}
+	return open(drv, ordinal)
+}
+
+func open(drv driver, ordinal int) (*Device, error) {
+	d, err := describe(drv, ordinal)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +77,7 @@ func Open(ordinal int) (*Device, error) {
 	return d, nil
 }
 
-func describe(ordinal int) (*Device, error) {
-	drv, err := loadDriver()
-	if err != nil {
-		return nil, err
-	}
+func describe(drv driver, ordinal int) (_ *Device, err error) {
 	d := &Device{driver: drv}
 	get := func(v int, e error) int {
 		err = cmp.Or(err, e)
@@ -90,6 +96,7 @@ func describe(ordinal int) (*Device, error) {
 		CopyEngines:     attribute(attributeCopyEngines),
 		L2Bytes:         attribute(attributeL2Bytes),
 		ClockKHz:        attribute(attributeClockKHz),
+		BusID:           fmt.Sprintf("%08X:%02X:%02X.0", attribute(attributePCIDomain), attribute(attributePCIBus), attribute(attributePCIDevice)),
 	}
 	version := get(drv.version())
 	d.Driver = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
