@@ -28,7 +28,7 @@ type Options struct {
 type Program struct {
 	machine *Machine
 	graph   *dag.Graph
-	scope   *cuda.Scope // nil on the host
+	scope   *cuda.Scope // owns memory and exe; nil on the host
 	memory  *store.Store
 	exe     backends.Executable
 	// turn holds a token while the program is in use. It guards err, which is
@@ -60,12 +60,9 @@ func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Ba
 		err = fmt.Errorf("%w: the machine has no GPU", cuda.ErrUnavailable)
 	default:
 		p.scope = m.Device().NewScope()
-		err = m.Device().Do(func() error {
-			if err := p.prepareOnGPU(backend, o); err != nil {
-				return cmp.Or(err, p.scope.Close())
-			}
-			return nil
-		})
+		if err = p.do(func() error { return p.prepareOnGPU(backend, o) }); err != nil {
+			err = cmp.Or(err, p.do(p.scope.Close))
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -86,6 +83,9 @@ func (p *Program) prepareOnGPU(backend backends.Backend, o Options) (err error) 
 		if p.graph.Buffers()[id].Space != dag.Device {
 			return fmt.Errorf("buffer %q is on the host, so it cannot be lent device memory", name)
 		}
+		if address == 0 {
+			return fmt.Errorf("buffer %q is lent a null pointer", name)
+		}
 		lent[id] = address
 	}
 	if p.memory, err = store.OnDevice(p.scope, p.graph, lent, 0); err != nil {
@@ -99,6 +99,9 @@ func (p *Program) prepareOnGPU(backend backends.Backend, o Options) (err error) 
 		}
 	}
 	p.exe, err = backend.Prepare(p.graph, backends.Target{Device: p.scope.Device(), Toolkit: p.machine.harness.Toolkit, Memory: p.memory.Memory})
+	if err == nil {
+		p.scope.Defer(p.exe.Close)
+	}
 	return err
 }
 
@@ -189,18 +192,20 @@ func (p *Program) Info(ctx context.Context) (info backends.Info, err error) {
 func (p *Program) Close() error {
 	p.turn <- struct{}{}
 	defer func() { <-p.turn }()
-	if errors.Is(p.err, errClosed) {
+	if p.exe == nil {
 		return nil
 	}
 	p.err = errClosed
-	p.machine.mu.Lock()
-	delete(p.machine.programs, p)
-	p.machine.mu.Unlock()
+	// If the device cannot be entered, the machine keeps the program and tries again when it closes.
 	return p.do(func() error {
-		err := p.exe.Close()
-		if p.scope != nil {
-			err = cmp.Or(err, p.scope.Close())
+		p.machine.mu.Lock()
+		delete(p.machine.programs, p)
+		p.machine.mu.Unlock()
+		exe := p.exe
+		p.exe, p.memory = nil, nil
+		if p.scope == nil {
+			return exe.Close()
 		}
-		return err
+		return p.scope.Close()
 	})
 }
