@@ -22,10 +22,10 @@ func benchName(s string) string {
 }
 
 // writeBench writes a line for each sample, for benchstat.
-func writeBench(w io.Writer, f *result.File) error {
+func writeBench(w io.Writer, files ...*result.File) error {
 	out := benchfmt.NewWriter(w)
-	for _, row := range f.Rows {
-		if row.Timing == nil {
+	for _, row := range entries(files) {
+		if !measured(row.Row) {
 			continue
 		}
 		line := benchfmt.Result{

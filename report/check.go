@@ -18,6 +18,16 @@ const (
 func notDuration(us float64) bool { return !(us >= leastTime && us <= mostTime) }
 func outOfRange(v float64) bool   { return v != 0 && !(v > 0 && v <= mostTime) }
 
+// checkFiles guards the charts against rows that did not come through ReadAll.
+func checkFiles(files []*result.File) error {
+	for _, e := range entries(files) {
+		if err := checkRow(e.Row); err != nil {
+			return fmt.Errorf("%s on %s: %w", e.Workload, e.Backend, err)
+		}
+	}
+	return nil
+}
+
 // checkRow refuses what no measurement gives, so that the writers can rely on the rest.
 func checkRow(r *result.Row) error {
 	switch {

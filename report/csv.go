@@ -12,13 +12,13 @@ import (
 )
 
 // A column's value is empty where the row has no such figure.
-type column struct {
+type column[R any] struct {
 	name  string
-	value func(*result.Row) string
+	value func(*R) string
 }
 
-// text keeps a spreadsheet from taking a cell for a formula.
-func text(s string) string {
+// inert keeps a spreadsheet from taking a cell for a formula.
+func inert(s string) string {
 	s = plain.Line(s)
 	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
 		return "'" + s
@@ -30,7 +30,7 @@ func decimals(v float64, n int) string { return strconv.FormatFloat(v, 'f', n, 6
 
 func timed(value func(*result.Timing) string) func(*result.Row) string {
 	return func(r *result.Row) string {
-		if r.Timing == nil {
+		if !measured(r) {
 			return ""
 		}
 		return value(r.Timing)
@@ -86,11 +86,11 @@ func marks(t *result.Traced) string {
 }
 
 // New columns go at the end: programs read these by name and by place.
-var csvColumns = []column{
-	{"workload", func(r *result.Row) string { return text(r.Workload) }},
-	{"backend", func(r *result.Row) string { return text(r.Backend) }},
-	{"status", func(r *result.Row) string { return text(string(r.Status)) }},
-	{"reason", func(r *result.Row) string { return text(r.Reason) }},
+var csvColumns = []column[result.Row]{
+	{"workload", func(r *result.Row) string { return inert(r.Workload) }},
+	{"backend", func(r *result.Row) string { return inert(r.Backend) }},
+	{"status", func(r *result.Row) string { return inert(string(r.Status)) }},
+	{"reason", func(r *result.Row) string { return inert(r.Reason) }},
 	{"tasks", func(r *result.Row) string { return strconv.Itoa(r.Tasks) }},
 	{"samples", timed(func(t *result.Timing) string { return strconv.Itoa(len(t.Samples)) })},
 	{"median_us", micros(func(t *result.Timing) float64 { return t.Median })},
@@ -103,7 +103,7 @@ var csvColumns = []column{
 	{"registers", ofKernels(func(k *result.Kernels) string { return strconv.Itoa(k.Registers) })},
 	{"occupancy_theoretical", ofKernels(func(k *result.Kernels) string { return decimals(k.Theoretical, 4) })},
 	{"occupancy_achieved", traced(func(t *result.Traced) string { return decimals(t.Achieved, 4) })},
-	{"device", func(r *result.Row) string { return text(r.Device) }},
+	{"device", func(r *result.Row) string { return inert(r.Device) }},
 	{"occupancy_useful", traced(func(t *result.Traced) string { return decimals(t.Useful, 4) })},
 	{"device_us", traced(func(t *result.Traced) string { return decimals(t.DeviceTime, 2) })},
 	{"first_run_us", micros(func(t *result.Timing) float64 { return t.FirstRun })},
@@ -119,13 +119,13 @@ var csvColumns = []column{
 		}
 		return decimals(*t.CopyHidden, 4)
 	})},
-	{"marks", traced(func(t *result.Traced) string { return text(marks(t)) })},
-	{"plan", timed(func(t *result.Timing) string { return text(t.Plan) })},
-	{"warnings", func(r *result.Row) string { return text(strings.Join(r.Warnings, "; ")) }},
-	{"notes", func(r *result.Row) string { return text(strings.Join(r.Notes, "; ")) }},
+	{"marks", traced(func(t *result.Traced) string { return inert(marks(t)) })},
+	{"plan", timed(func(t *result.Timing) string { return inert(t.Plan) })},
+	{"warnings", func(r *result.Row) string { return inert(strings.Join(r.Warnings, "; ")) }},
+	{"notes", func(r *result.Row) string { return inert(strings.Join(r.Notes, "; ")) }},
 }
 
-func names(columns []column) []string {
+func names[R any](columns []column[R]) []string {
 	list := make([]string, len(columns))
 	for i, c := range columns {
 		list[i] = c.name
@@ -133,7 +133,7 @@ func names(columns []column) []string {
 	return list
 }
 
-func cells(columns []column, r *result.Row) []string {
+func cells[R any](columns []column[R], r *R) []string {
 	list := make([]string, len(columns))
 	for i, c := range columns {
 		list[i] = c.value(r)
@@ -141,10 +141,10 @@ func cells(columns []column, r *result.Row) []string {
 	return list
 }
 
-func writeCSV(w io.Writer, f *result.File) error {
+func writeCSV(w io.Writer, files ...*result.File) error {
 	records := [][]string{names(csvColumns)}
-	for i := range f.Rows {
-		records = append(records, cells(csvColumns, &f.Rows[i]))
+	for _, e := range entries(files) {
+		records = append(records, cells(csvColumns, e.Row))
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }

@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
-
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
@@ -25,8 +21,8 @@ func brief(us float64) string {
 
 func percent(share float64) string { return decimals(100*share, 0) + "%" }
 
-func tableColumns(best float64) []column {
-	return []column{
+func tableColumns(best float64) []column[result.Row] {
+	return []column[result.Row]{
 		{"backend", func(r *result.Row) string { return r.Backend }},
 		{"status", func(r *result.Row) string { return string(r.Status) }},
 		{"median us", timed(func(t *result.Timing) string { return brief(t.Median) })},
@@ -60,101 +56,71 @@ func tableColumns(best float64) []column {
 	}
 }
 
-// A section is one workload's rows, ready to print.
+// A section is a table with a title and remarks, in users' text as it was given.
 type section struct {
-	title   string
-	header  []string
-	rows    [][]string
-	remarks []string
+	Title   string
+	Header  []string
+	Rows    [][]string
+	Remarks []string
+	// TextColumns come first, and are aligned left.
+	TextColumns int
 }
 
-func sections(f *result.File) []section {
-	var order []string
-	groups := map[string][]*result.Row{}
-	for i := range f.Rows {
-		r := &f.Rows[i]
-		if groups[r.Workload] == nil {
-			order = append(order, r.Workload)
-		}
-		groups[r.Workload] = append(groups[r.Workload], r)
+func (k *contest) section() section {
+	s := section{Title: fmt.Sprintf("%s (%d tasks)", k.name, k.entries[0].Tasks), Remarks: k.remarks(), TextColumns: 2}
+	if outcome := k.outcome(); outcome != "" {
+		s.Remarks = slices.Insert(s.Remarks, 0, outcome)
 	}
-	list := make([]section, len(order))
-	for i, workload := range order {
-		list[i] = newSection(groups[workload])
-	}
-	return list
-}
-
-func newSection(rows []*result.Row) section {
-	s := section{title: fmt.Sprintf("%s (%d tasks)", rows[0].Workload, rows[0].Tasks), remarks: slices.Clone(rows[0].Notes)}
 	best := 0.0
-	for _, r := range rows {
-		if r.Timing != nil && (best == 0 || r.Median < best) {
-			best = r.Median
-		}
+	if len(k.ranked) > 0 {
+		best = k.ranked[0].Median
 	}
-	columns := slices.DeleteFunc(tableColumns(best), func(c column) bool {
-		return !slices.ContainsFunc(rows, func(r *result.Row) bool { return c.value(r) != "" })
+	columns := slices.DeleteFunc(tableColumns(best), func(c column[result.Row]) bool {
+		return !slices.ContainsFunc(k.entries, func(e entry) bool { return c.value(e.Row) != "" })
 	})
-	s.header = names(columns)
-	for _, r := range rows {
-		s.rows = append(s.rows, cells(columns, r))
-		for _, remark := range slices.Concat([]string{r.Reason, traced(marks)(r)}, r.Warnings) {
-			if remark != "" {
-				s.remarks = append(s.remarks, r.Backend+": "+remark)
-			}
-		}
+	s.Header = names(columns)
+	for _, e := range k.entries {
+		row := cells(columns, e.Row)
+		row[0] = e.label
+		s.Rows = append(s.Rows, row)
 	}
 	return s
 }
 
-func describe(e result.Environment) string {
-	if g := e.GPU; g != nil {
-		return fmt.Sprintf("%s, %d SMs, %d copy engines, driver %s, toolkit %s, through %s", g.Name, g.SMs, g.CopyEngines, g.Driver, g.Toolkit, g.Binding)
-	}
-	return fmt.Sprintf("no GPU, %d processors, %s", e.CPUs, e.Platform)
+// A document is what the table and Markdown formats show.
+type document struct {
+	preface  []string
+	sections []section
 }
 
-const textColumns = 2
+func newDocument(files []*result.File) (d document) {
+	for i, f := range files {
+		line := describe(f.Environment)
+		if len(files) > 1 {
+			line = fmt.Sprintf("file %d: %s", i+1, line)
+		}
+		d.preface = append(d.preface, line)
+	}
+	for _, k := range contests(files) {
+		d.sections = append(d.sections, k.section())
+	}
+	return d
+}
 
-func writeTable(w io.Writer, f *result.File) error {
+func writeTable(w io.Writer, files ...*result.File) error { return newDocument(files).writeText(w) }
+
+func (d document) writeText(w io.Writer) error {
 	var out bytes.Buffer
-	fmt.Fprintln(&out, plain.Line(describe(f.Environment)))
-	for _, s := range sections(f) {
-		fmt.Fprintf(&out, "\n%s\n", plain.Line(s.title))
-		if err := plain.Table(&out, s.header, s.rows, textColumns); err != nil {
+	for _, line := range d.preface {
+		fmt.Fprintln(&out, plain.Line(line))
+	}
+	for _, s := range d.sections {
+		fmt.Fprintf(&out, "\n%s\n", plain.Line(s.Title))
+		if err := plain.Table(&out, s.Header, s.Rows, s.TextColumns); err != nil {
 			return err
 		}
-		for _, remark := range s.remarks {
+		for _, remark := range s.Remarks {
 			fmt.Fprintf(&out, "  %s\n", plain.Text(remark))
-		}
-	}
-	_, err := out.WriteTo(w)
-	return err
-}
-
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~!#]")
-
-func escapeMarkdown(s string) string { return markup.ReplaceAllString(plain.Line(s), `\$0`) }
-
-func writeMarkdown(w io.Writer, f *result.File) error {
-	var out bytes.Buffer
-	fmt.Fprintln(&out, escapeMarkdown(describe(f.Environment)))
-	for _, s := range sections(f) {
-		fmt.Fprintf(&out, "\n### %s\n\n", escapeMarkdown(s.title))
-		for _, row := range s.rows {
-			for i := range textColumns {
-				row[i] = escapeMarkdown(row[i])
-			}
-		}
-		if err := plain.Table(&out, s.header, s.rows, textColumns, tablewriter.WithRenderer(renderer.NewMarkdown())); err != nil {
-			return err
-		}
-		if len(s.remarks) > 0 {
-			fmt.Fprintln(&out)
-		}
-		for _, remark := range s.remarks {
-			fmt.Fprintf(&out, "- %s\n", escapeMarkdown(remark))
 		}
 	}
 	_, err := out.WriteTo(w)

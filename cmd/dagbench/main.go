@@ -61,7 +61,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), reportCommand(), listCommand(), inspectCommand(), exportCommand(), kernelsCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(runCommand(), reportCommand(), compareCommand(), listCommand(), inspectCommand(), exportCommand(), kernelsCommand(), doctorCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -7,11 +7,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/report"
 )
 
 func reportCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "report FILE", Short: "Show stored JSON results in another format", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "report FILE...",
+		Short: "Merge stored JSON results, and show them as tables or charts",
+		Example: "  dagbench report results.json\n" +
+			"  dagbench report h100.json a100.json --out=report.html",
+		Args: cobra.MinimumNArgs(1),
+	}
 	out := addOutputFlags(cmd, report.Formats()...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if err := out.check(); err != nil {
@@ -21,16 +28,28 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		in, err := os.Open(args[0])
-		if err != nil {
-			return err
+		var files []*result.File
+		for _, path := range args {
+			more, err := readResults(path)
+			if err != nil {
+				return err
+			}
+			files = append(files, more...)
 		}
-		defer func() { _ = in.Close() }()
-		file, err := report.Read(in)
-		if err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
-		}
-		return out.write(func(w io.Writer) error { return write(w, file) })
+		return out.write(func(w io.Writer) error { return write(w, files...) })
 	}
 	return cmd
+}
+
+func readResults(path string) ([]*result.File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	files, err := report.ReadAll(in)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return files, nil
 }

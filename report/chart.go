@@ -1,0 +1,253 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"image/color"
+	"math"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/dagbench/dagbench/internal/plain"
+)
+
+// cardWidth lets a chart keep its size of text on a phone.
+const cardWidth = 360
+
+// Every colour is a middle tone, which shows on white and on black.
+var (
+	ink        = color.NRGBA{0x76, 0x7D, 0x87, 0xFF}
+	faintLine  = draw.LineStyle{Color: translucent(ink, 0x40), Width: 0.7}
+	dashedLine = draw.LineStyle{Color: ink, Width: 1, Dashes: []vg.Length{3, 2}}
+)
+
+func translucent(c color.NRGBA, alpha uint8) color.NRGBA {
+	c.A = alpha
+	return c
+}
+
+// A chart is a plot in the report's style. Lengths are CSS pixels.
+type chart struct {
+	*plot.Plot
+	width, height vg.Length
+	// margin is kept free on the right, for notes beside the rows.
+	margin vg.Length
+	font   font.Font
+	legend []legendEntry
+	// xLabel goes below and yLabel above. The library's own squeeze a logarithmic axis.
+	xLabel, yLabel string
+}
+
+type legendEntry struct {
+	name string
+	look look
+	line bool
+}
+
+func newChart(width, height, fontSize vg.Length) *chart {
+	c := &chart{Plot: plot.New(), width: width, height: height, margin: 4, font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: fontSize}}
+	c.BackgroundColor = nil
+	for _, a := range []*plot.Axis{&c.X, &c.Y} {
+		a.Width, a.Padding, a.Tick.Length, a.Tick.Width = 0, 5, 0, 0
+		a.Tick.Label.Font, a.Tick.Label.Color = c.font, ink
+	}
+	return c
+}
+
+// newRowChart has a row for each label, from the top down, with row i at y = -i.
+func newRowChart(width, rowHeight, fontSize vg.Length, labels []string) *chart {
+	c := newChart(width, rowHeight*vg.Length(len(labels))+2.2*fontSize, fontSize)
+	ticks := make(plot.ConstantTicks, len(labels))
+	for i, label := range labels {
+		ticks[i] = plot.Tick{Value: -float64(i), Label: c.fit(label, 0.42*width)}
+	}
+	c.Y.Min, c.Y.Max, c.Y.Tick.Marker = 0.5-float64(len(labels)), 0.5, ticks
+	return c
+}
+
+// A brush draws in a chart's data area, with at to place a pair of values there.
+type brush struct {
+	draw.Canvas
+	at func(x, y float64) vg.Point
+}
+
+type layer func(brush)
+
+func (l layer) Plot(c draw.Canvas, p *plot.Plot) {
+	toX, toY := p.Transforms(&c)
+	l(brush{c, func(x, y float64) vg.Point { return vg.Point{X: toX(x), Y: toY(y)} }})
+}
+
+func (c *chart) paint(l layer) { c.Add(l) }
+
+func (c *chart) grid(horizontal bool) {
+	g := &plotter.Grid{Vertical: faintLine}
+	if horizontal {
+		g.Horizontal = faintLine
+	}
+	c.Add(g)
+}
+
+func (c *chart) textStyle(align text.XAlignment) text.Style {
+	return text.Style{Color: ink, Font: c.font, XAlign: align, YAlign: text.YCenter, Handler: c.TextHandler}
+}
+
+// annotate sets a note to the right of each row.
+func (c *chart) annotate(notes []string) {
+	style := c.textStyle(text.XRight)
+	for i := range notes {
+		notes[i] = c.fit(notes[i], c.width/3)
+		c.margin = max(c.margin, style.Width(notes[i])+12)
+	}
+	c.paint(func(b brush) {
+		for i, note := range notes {
+			// The descent puts it level with the axis's label.
+			b.FillText(style, vg.Point{X: c.width - 6, Y: b.at(c.X.Max, -float64(i)).Y + style.FontExtents().Descent}, note)
+		}
+	})
+}
+
+// fit makes users' text into a label no wider than width. It cuts the middle, since specs differ at both ends.
+func (c *chart) fit(s string, width vg.Length) string {
+	const mostRunes = 100
+	label := xmlText(s)
+	runes, style := []rune(label), c.textStyle(text.XLeft)
+	for n := min(len(runes), mostRunes); n > 0; n-- {
+		if n < len(runes) {
+			label = string(runes[:n/2]) + "…" + string(runes[len(runes)-(n+1)/2:])
+		}
+		if style.Width(label) <= width {
+			break
+		}
+	}
+	return label
+}
+
+var notInXML = strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd")
+
+func xmlText(s string) string { return notInXML.Replace(plain.Line(s)) }
+
+// logAxis spans lo to hi with a little to spare, and about as many ticks as given.
+func logAxis(a *plot.Axis, lo, hi float64, ticks int, label func(float64) string) {
+	spare := math.Pow(max(hi/lo, 2), 0.05)
+	if hi < 2*lo {
+		spare = math.Sqrt(2.2 * lo / hi)
+	}
+	a.Min, a.Max, a.Scale = lo/spare, hi*spare, plot.LogScale{}
+	var marks plot.ConstantTicks
+	for _, steps := range [][]float64{{1, 1.5, 2, 3, 5, 7}, {1, 2, 5}, {1, 3}, {1}} {
+		marks = nil
+		stride := math.Ceil(math.Log10(a.Max/a.Min) / float64(ticks))
+		for power := stride * math.Floor(math.Log10(a.Min)/stride); power <= math.Log10(a.Max); power += stride {
+			for _, step := range steps {
+				if v := step * math.Pow10(int(power)); v >= a.Min && v <= a.Max {
+					marks = append(marks, plot.Tick{Value: v, Label: label(v)})
+				}
+			}
+		}
+		if len(marks) <= ticks {
+			break
+		}
+	}
+	a.Tick.Marker = marks
+}
+
+// threeFigures rounds v, and shows it without an exponent.
+func threeFigures(v float64) string {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
+	return strconv.FormatFloat(v, 'f', -1, 64)
+}
+
+// duration shows a time in the unit that suits it.
+func duration(us float64) string {
+	switch {
+	case us >= 999_500:
+		return threeFigures(us/1e6) + " s"
+	case us >= 999.5:
+		return threeFigures(us/1e3) + " ms"
+	}
+	return threeFigures(us) + " µs"
+}
+
+// layOutLegend returns each entry's offset from the top left, in lines that wrap, and their height.
+func (c *chart) layOutLegend() (places []vg.Point, height vg.Length) {
+	x, line := c.width, 1.55*c.font.Size
+	for i := range c.legend {
+		e := &c.legend[i]
+		e.name = c.fit(e.name, c.width-2*e.keyWidth())
+		width := e.keyWidth() + c.textStyle(text.XLeft).Width(e.name)
+		if x+width > c.width {
+			x, height = 2, height+line
+		}
+		places = append(places, vg.Point{X: x, Y: height - line/2})
+		x += width + 1.2*c.font.Size
+	}
+	if height > 0 {
+		height += line / 2
+	}
+	return places, height
+}
+
+func (e *legendEntry) keyWidth() vg.Length {
+	if e.line {
+		return 30
+	}
+	return 15
+}
+
+// svg renders the chart as one element, which a page can hold or a file be.
+// A page sets the ink to its own colour of text.
+func (c *chart) svg(title string, inPage bool) string {
+	places, legendHeight := c.layOutLegend()
+	above, below := legendHeight+2, vg.Length(2)
+	if c.yLabel != "" {
+		above += 1.6 * c.font.Size
+	}
+	if c.xLabel != "" {
+		below += 1.6 * c.font.Size
+	}
+	height := vg.Length(math.Ceil((above + c.height + below).Points()))
+	canvas := vgsvg.New(c.width, height)
+	whole, style := draw.New(canvas), c.textStyle(text.XLeft)
+	for i, e := range c.legend {
+		at := vg.Point{X: places[i].X, Y: height - places[i].Y}
+		if e.line {
+			whole.StrokeLine2(e.look.line(), at.X, at.Y, at.X+e.keyWidth()-4, at.Y)
+		}
+		e.look.mark(whole, vg.Point{X: at.X + e.keyWidth()/2 - 2, Y: at.Y}, c.font.Size/3)
+		whole.FillText(style, vg.Point{X: at.X + e.keyWidth(), Y: at.Y + style.FontExtents().Descent}, e.name)
+	}
+	area := draw.Crop(whole, 2, -c.margin, below, -above)
+	c.Draw(area)
+	data := c.DataCanvas(area)
+	whole.FillText(c.textStyle(text.XCenter), vg.Point{X: data.Center().X, Y: c.font.Size}, c.xLabel)
+	whole.FillText(style, vg.Point{X: 2, Y: area.Max.Y + 1.2*c.font.Size}, c.yLabel)
+	var out bytes.Buffer
+	_, _ = canvas.WriteTo(&out) // a buffer takes all
+
+	// The library's header has no title, and it repeats the font on every word. Users' text has its
+	// quotes escaped, so none of these patterns matches there.
+	_, body, _ := strings.Cut(out.String(), `xlink">`)
+	swaps := []string{
+		"\n\t" + `style="font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal;` + fmt.Sprintf("font-size:%gpx;fill:%s\"", c.font.Size.Points(), hex(ink)), "",
+		`xlink:href="data:image/jpg`, `preserveAspectRatio="none" href="data:image/png`,
+	}
+	fill := hex(ink)
+	if inPage {
+		fill = "currentColor"
+	}
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" role="img" aria-label="%[3]s" `+
+		`fill="%s" font-size="%g" font-family="Liberation Sans,Arial,Helvetica,sans-serif">%s`,
+		c.width.Points(), height.Points(), html.EscapeString(xmlText(title)), fill, c.font.Size.Points(), strings.NewReplacer(swaps...).Replace(body))
+}
+
+func hex(c color.NRGBA) string { return fmt.Sprintf("#%02X%02X%02X", c.R, c.G, c.B) }

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+
+	"github.com/dagbench/dagbench/internal/sweep"
+)
+
+// A knot is a point of a curve, with its interval.
+type knot struct{ x, y, low, high float64 }
+
+// modeDashes tell apart the modes of one backend.
+var modeDashes = [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
+
+// addCurves draws a curve for each backend, and names it in the legend.
+func (c *chart) addCurves(backends []string, curves map[string][]knot, p *palette) {
+	modes := map[string]int{}
+	for _, backend := range backends {
+		l, knots := p.look(backend), curves[backend]
+		l.dashes = modeDashes[modes[family(backend)]%len(modeDashes)]
+		modes[family(backend)]++
+		c.legend = append(c.legend, legendEntry{backend, l, true})
+		slices.SortStableFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
+		c.paint(func(b brush) {
+			const mostMarks = 12
+			points := make([]vg.Point, len(knots))
+			for i, k := range knots {
+				points[i] = b.at(k.x, k.y)
+				l.interval(b, b.at(k.x, k.low), b.at(k.x, k.high))
+				if i%(1+len(knots)/mostMarks) == 0 {
+					l.mark(b.Canvas, points[i], 2.6)
+				}
+			}
+			b.StrokeLines(l.line(), points)
+		})
+	}
+}
+
+// sweepChart shows latency along a series' axis.
+func sweepChart(s *sweep.Series, p *palette) *chart {
+	c := newChart(cardWidth, 190, 10.5)
+	c.xLabel, c.margin = c.fit(s.Key, cardWidth/2), 10
+	xs := sweepAxis(c, s.Points)
+	var backends []string
+	curves := map[string][]knot{}
+	lo, hi := math.Inf(1), 0.0
+	for i, point := range s.Points {
+		for _, r := range point.Rows {
+			if curves[r.Backend] == nil {
+				backends = append(backends, r.Backend)
+			}
+			curves[r.Backend] = append(curves[r.Backend], knot{xs[i], r.Median, r.Low, r.High})
+			lo, hi = min(lo, r.Low), max(hi, r.High)
+		}
+	}
+	logAxis(&c.Y, lo, hi, 6, duration)
+	c.grid(true)
+	c.addCurves(backends, curves, p)
+	return c
+}
+
+// sweepAxis places positive numbers on a logarithmic axis, and any other values evenly.
+func sweepAxis(c *chart, points []sweep.Standing) []float64 {
+	const mostTicks = 6
+	xs := make([]float64, len(points))
+	for i, point := range points {
+		xs[i], _ = strconv.ParseFloat(point.Value, 64)
+	}
+	if !slices.ContainsFunc(xs, notDuration) {
+		logAxis(&c.X, slices.Min(xs), slices.Max(xs), mostTicks, threeFigures)
+		return xs
+	}
+	var ticks plot.ConstantTicks
+	for i, point := range points {
+		if xs[i] = float64(i); i%((len(points)+mostTicks-1)/mostTicks) == 0 {
+			ticks = append(ticks, plot.Tick{Value: xs[i], Label: c.fit(point.Value, 0.75*cardWidth/vg.Length(min(len(points), mostTicks)))})
+		}
+	}
+	c.X.Min, c.X.Max, c.X.Tick.Marker = -0.3, float64(len(points))-0.7, ticks
+	return xs
+}
+
+// efficiencyChart shows the curves whose crossings of the dashed line are each backend's METG.
+func efficiencyChart(list []sweep.METG, p *palette) *chart {
+	c := newChart(cardWidth, 190, 10.5)
+	c.xLabel, c.yLabel, c.margin = "task granularity", "share of peak throughput", 10
+	var backends []string
+	curves := map[string][]knot{}
+	lo, hi := math.Inf(1), 0.0
+	for _, m := range list {
+		backends = append(backends, m.Backend)
+		for _, e := range m.Curve {
+			x := max(e.Granularity, leastTime)
+			curves[m.Backend] = append(curves[m.Backend], knot{x, e.Share, e.Share, e.Share})
+			lo, hi = min(lo, x), max(hi, x)
+		}
+	}
+	logAxis(&c.X, lo, hi, 5, duration)
+	c.Y.Min, c.Y.Max = -0.03, 1.03
+	c.Y.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0%"}, {Value: 0.5, Label: "50%"}, {Value: 1, Label: "100%"}}
+	c.grid(true)
+	c.paint(func(b brush) {
+		b.StrokeLines(dashedLine, []vg.Point{b.at(c.X.Min, 0.5), b.at(c.X.Max, 0.5)})
+	})
+	c.addCurves(backends, curves, p)
+	return c
+}

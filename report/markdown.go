@@ -1,0 +1,57 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/plain"
+)
+
+// Each match ends in the character to escape: inline markup, the start of a link, or that of a list.
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~!#$@]|:/|(?i:www)\\.|^[-+=]|^[0-9]+[.)]")
+
+func escapeMarkdown(s string) string {
+	return markup.ReplaceAllStringFunc(strings.TrimSpace(plain.Line(s)), func(m string) string {
+		return m[:len(m)-1] + `\` + m[len(m)-1:]
+	})
+}
+
+func writeMarkdown(w io.Writer, files ...*result.File) error {
+	return newDocument(files).writeMarkdown(w)
+}
+
+func (d document) writeMarkdown(w io.Writer) error {
+	var out bytes.Buffer
+	for i, line := range d.preface {
+		if i > 0 {
+			fmt.Fprintln(&out)
+		}
+		fmt.Fprintln(&out, escapeMarkdown(line))
+	}
+	for _, s := range d.sections {
+		fmt.Fprintf(&out, "\n### %s\n\n", escapeMarkdown(s.Title))
+		for _, row := range s.Rows {
+			for i := range s.TextColumns {
+				row[i] = escapeMarkdown(row[i])
+			}
+		}
+		if err := plain.Table(&out, s.Header, s.Rows, s.TextColumns, tablewriter.WithRenderer(renderer.NewMarkdown())); err != nil {
+			return err
+		}
+		if len(s.Remarks) > 0 {
+			fmt.Fprintln(&out)
+		}
+		for _, remark := range s.Remarks {
+			fmt.Fprintf(&out, "- %s\n", escapeMarkdown(remark))
+		}
+	}
+	_, err := out.WriteTo(w)
+	return err
+}

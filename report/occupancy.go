@@ -1,0 +1,66 @@
+package report
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+)
+
+// occupancyChart has a strip for each backend's best mode, or is nil if none was traced.
+// Runs differ in length a hundredfold, so each is stretched to the same width.
+func occupancyChart(k *contest, p *palette) *chart {
+	const mostSteps = 40
+	rows := slices.DeleteFunc(k.bestOfEachFamily(), func(e entry) bool { return e.Traced == nil || len(e.OverTime) == 0 })
+	if len(rows) == 0 {
+		return nil
+	}
+	var labels, notes []string
+	var curves [][]float64
+	peak := 1e-4
+	for _, e := range rows {
+		curve := coarsen(e.OverTime, mostSteps)
+		curves, peak = append(curves, curve), max(peak, slices.Max(curve))
+		labels, notes = append(labels, e.label), append(notes, share(e.Achieved)+" of "+duration(e.DeviceTime))
+	}
+	c := newRowChart(cardWidth, 30, 10.5, labels)
+	c.X.Min, c.X.Max, c.xLabel = 0, 1, "full height is "+share(peak)
+	c.X.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "start"}, {Value: 1, Label: "end"}}
+	c.annotate(notes)
+	c.paint(func(b brush) {
+		for i, curve := range curves {
+			const height = 0.8
+			floor, l := -float64(i)-height/2, p.look(rows[i].Backend)
+			b.FillPolygon(translucent(ink, 0x20), []vg.Point{b.at(0, floor), b.at(1, floor), b.at(1, floor+height), b.at(0, floor+height)})
+			outline := []vg.Point{b.at(1, floor), b.at(0, floor)}
+			for j, v := range curve {
+				y, n := floor+height*v/peak, float64(len(curve))
+				outline = append(outline, b.at(float64(j)/n, y), b.at(float64(j+1)/n, y))
+			}
+			b.FillPolygon(l.color, outline)
+		}
+	})
+	return c
+}
+
+// share is a percentage that keeps two figures of a small one.
+func share(v float64) string {
+	switch {
+	case v < 0.01:
+		return decimals(100*v, 2) + "%"
+	case v < 0.1:
+		return decimals(100*v, 1) + "%"
+	}
+	return percent(v)
+}
+
+// coarsen averages values into at most n steps.
+func coarsen(values []float64, n int) []float64 {
+	n = min(n, len(values))
+	steps := make([]float64, n)
+	for i := range steps {
+		steps[i] = stat.Mean(values[i*len(values)/n:(i+1)*len(values)/n], nil)
+	}
+	return steps
+}

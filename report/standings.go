@@ -1,0 +1,97 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/sweep"
+)
+
+// A deviceVerdict keeps the points of sweeps apart, since they are many and alike.
+type deviceVerdict struct {
+	Name, Headline    string
+	Workloads, Points []standing
+}
+
+// A standing is a contest's line in the verdict.
+type standing struct {
+	Workload            string
+	Winners             []badge
+	Alone               bool // no other row has a timing
+	Median, Lead, Bound string
+	Failed, Doubted     int
+}
+
+type badge struct{ Name, Color string }
+
+// A finding is what one series of a sweep shows.
+type finding struct {
+	Head    string
+	Details []string
+}
+
+func (k *contest) swept() bool {
+	return !slices.ContainsFunc(k.entries, func(e entry) bool { return e.Sweep == nil })
+}
+
+func judge(onDevice []*contest, p *palette) deviceVerdict {
+	v := deviceVerdict{Name: onDevice[0].device, Headline: headline(onDevice)}
+	for _, k := range onDevice {
+		s := standing{Workload: k.entries[0].workload(), Lead: k.lead("×"), Alone: len(k.ranked) == 1}
+		for _, e := range k.winners {
+			s.Winners = append(s.Winners, badge{e.label, hex(p.look(e.Backend).color)})
+		}
+		if len(k.ranked) > 0 {
+			best := k.ranked[0]
+			if s.Median = duration(best.Median); best.Bound > 0 {
+				s.Bound = decimals(best.Median/best.Bound, 2) + "×"
+			}
+		}
+		for _, e := range k.entries {
+			if e.Status == result.Failed {
+				s.Failed++
+			} else if len(e.Warnings) > 0 {
+				s.Doubted++
+			}
+		}
+		if k.swept() {
+			v.Points = append(v.Points, s)
+		} else {
+			v.Workloads = append(v.Workloads, s)
+		}
+	}
+	return v
+}
+
+// headline counts the contests that each backend wins or ties, in any mode.
+func headline(onDevice []*contest) string {
+	var wins []string
+	total := 0
+	for _, k := range onDevice {
+		if len(k.ranked) > 1 && !k.swept() {
+			total++
+			for _, modes := range groupBy(k.winners, func(e entry) string { return family(e.Backend) }) {
+				wins = append(wins, family(modes[0].Backend))
+			}
+		}
+	}
+	if total < 2 {
+		return ""
+	}
+	tally := groupBy(wins, func(name string) string { return name })
+	slices.SortStableFunc(tally, func(a, b []string) int { return len(b) - len(a) })
+	sentence := fmt.Sprintf("%s wins or ties in %d of %d workloads", tally[0][0], len(tally[0]), total)
+	for _, won := range tally[1:] {
+		sentence += fmt.Sprintf(", %s in %d", won[0], len(won))
+	}
+	return sentence + "."
+}
+
+func findings(summary sweep.Summary) (list []finding) {
+	for _, series := range summary.Series {
+		lines := sweep.Summary{Series: []sweep.Series{series}}.Lines()
+		list = append(list, finding{lines[0], lines[1:]})
+	}
+	return list
+}
