@@ -12,13 +12,13 @@ __device__ void accumulate(const T* got, const T* want, size_t n, double* total,
   if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(total, sum);
 }
 
-#define EXACT(name, T)                                                                       \
-  extern "C" __global__ void name(const T* got, const T* want, size_t n, double* total) {    \
-    accumulate(got, want, n, total, [](T a, T b) { return a != b ? 1.0 : 0.0; });            \
+#define EXACT(name, T)                                                                    \
+  extern "C" __global__ void name(const T* got, const T* want, size_t n, double* total) { \
+    accumulate(got, want, n, total, [](T a, T b) { return a != b ? 1.0 : 0.0; });         \
   }
-#define SQUARED(name, T)                                                                     \
-  extern "C" __global__ void name(const T* got, const T* want, size_t n, double* total) {    \
-    accumulate(got, want, n, total, [](double a, double b) { return (a - b) * (a - b); });   \
+#define SQUARED(name, T)                                                                   \
+  extern "C" __global__ void name(const T* got, const T* want, size_t n, double* total) {  \
+    accumulate(got, want, n, total, [](double a, double b) { return (a - b) * (a - b); }); \
   }
 
 EXACT(check_bytes, unsigned char)

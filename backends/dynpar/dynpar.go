@@ -32,7 +32,7 @@ func New(o *spec.Options) backends.Backend {
 		"auto", "task", "tail", "ordered", "aggregate")
 	threshold, coarsen := 0, 1
 	if mode == "auto" {
-		threshold, coarsen = 32, 4
+		threshold, coarsen = 32, 8
 	}
 	b := &backend{
 		mode: mode,
@@ -62,9 +62,9 @@ func (*backend) NeedsDeviceRuntime() bool { return true }
 
 // pool returns the slots to reserve and the launches allowed in a round. Nothing
 // says how soon a round's slots come back, so there is room for two rounds,
-// each with the launch that starts the next.
+// each with the launches that run it.
 func (b *backend) pool(pendingAtOnce int) (slots, budget int) {
-	const spare = 2
+	const spare = 3
 	slots = cmp.Or(b.pending, min(max(2*(pendingAtOnce+spare), cuda.DefaultPending), largestPool))
 	return slots, slots/2 - spare
 }
@@ -89,6 +89,10 @@ func (b *backend) Prepare(g *dag.Graph, t backends.Target) (backends.Executable,
 	if err != nil {
 		return nil, err
 	}
+	return b.load(d, t, start)
+}
+
+func (b *backend) load(d *design, t backends.Target, start time.Time) (backends.Executable, error) {
 	streams, err := replay.PlanSegments(d.program.Graph, d.segments)
 	if err != nil {
 		return nil, err

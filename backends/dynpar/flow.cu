@@ -1,7 +1,8 @@
 // Dataflow by device-side launch: the block that finishes a task launches the successors that it made ready.
 namespace dagbench {
 
-// Lists a ready task for a child that will run several. The store releases, since in grid scope another block launches it.
+// Lists a ready task for a child that will run several. The store releases, since in grid scope another block launches
+// it.
 DAG_INLINE void list_ready(u32 place, u32 task) {
   u32* entry = dagbench_flow.ready + place;
   if (kScope == kGrid) {
@@ -60,7 +61,8 @@ DAG_INLINE u32 release(const Node& node) {
       __syncthreads();
       if (mask && lane == 0) launch({first | kGathered, u32(__popc(mask))});
     } else if (gather) {
-      list_ready(kScope == kBlock ? node.first_edge + atomicAdd(&listed, 1) : atomicAdd(&dagbench_progress.listed, 1), e.task);
+      list_ready(kScope == kBlock ? node.first_edge + atomicAdd(&listed, 1) : atomicAdd(&dagbench_progress.listed, 1),
+                 e.task);
     }
   }
   if (kScope == kBlock) {
@@ -92,7 +94,8 @@ DAG_INLINE void run_singles(u32 task, u32 part, const Lane& lane, Tracer& tracer
     __syncthreads();
     task = release<DAG_CONTINUE>(node);
   }
-  if (kScope == kGrid && threadIdx.x == 0 && (!gathered || last_of(dagbench_flow.gathered + place, part))) launch_listed();
+  if (kScope == kGrid && threadIdx.x == 0 && (!gathered || last_of(dagbench_flow.gathered + place, part)))
+    launch_listed();
 }
 
 // Counts a block of a wide or nested task as done, and tells the whole block if it was the last. Children are
@@ -154,6 +157,11 @@ DAG_INLINE void run_work(u32 task, u32 part) {
   }
 DAG_ENTRIES(DAG_ENTRY)
 
+extern "C" __global__ void dynpar_resume(dagbench::u32 first, dagbench::u32 count) {
+  const dagbench::u32 i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) dagbench::launch_now(dagbench_flow.deferred[first + i]);
+}
+
 // Begins a round. As a tail launch it starts only when all of the round before has ended, and the pool is empty.
 extern "C" __global__ void dynpar_round() {
   using namespace dagbench;
@@ -162,7 +170,14 @@ extern "C" __global__ void dynpar_round() {
   __syncthreads();
   if (threadIdx.x == 0) progress.resumed = first + count, progress.spent = count;
   __syncthreads();
-  for (u32 i = threadIdx.x; i < count; i += blockDim.x) launch_now(dagbench_flow.deferred[first + i]);
+  // One SM cannot launch as fast as the device can take, so a helper grid makes all but the first few.
+  if (threadIdx.x == 0 && count > blockDim.x) {
+    const u32 rest = count - blockDim.x;
+    dynpar_resume<<<(rest + blockDim.x - 1) / blockDim.x, blockDim.x, 0, cudaStreamFireAndForget>>>(first + blockDim.x,
+                                                                                                    rest);
+    count_launches(launched(kNoTask));
+  }
+  if (threadIdx.x < count) launch_now(dagbench_flow.deferred[first + threadIdx.x]);
   if (threadIdx.x == 0 && count) {
     dynpar_round<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>();
     count_launches(launched(kNoTask));

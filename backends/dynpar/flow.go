@@ -183,7 +183,9 @@ func (f *flow) upload(l *kernel.Loaded, segments segment.Partition, budget int) 
 	s.Write(l.Module.Global("dagbench_flow"), cuda.Bytes([]flowRecord{record}))
 
 	start := l.Module.Kernel("dynpar_start", 0)
-	l.Module.Kernel("dynpar_round", 0) // loaded now, not in the first run
+	for _, name := range []string{"dynpar_round", "dynpar_resume"} {
+		l.Module.Kernel(name, 0) // loaded now, not in the first run
+	}
 	starts := make([]cuda.Launch, len(segments.Parts))
 	for part := range starts {
 		starts[part] = cuda.Launch{Kernel: start, Blocks: 1, Threads: dag.DefaultThreads, Args: cuda.Args{uint64(g.Len() + part)}}

@@ -20,7 +20,10 @@ DAG_INLINE void count_launches(u32 launches) { atomicAdd(&dagbench_launches, lau
 // to arrive what all the others wrote. The count wraps to zero, ready for the next run.
 DAG_INLINE bool last_of(u32* arrivals, u32 expected) {
   u32 before;
-  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(arrivals), "r"(expected - 1) : "memory");
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"(arrivals), "r"(expected - 1)
+               : "memory");
   return before == expected - 1;
 }
 

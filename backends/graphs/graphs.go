@@ -85,9 +85,8 @@ func (b *backend) program(g *dag.Graph, device cuda.Properties) (*kernel.Program
 
 // timeByTasks estimates a graph with a node for each task.
 func timeByTasks(g *dag.Graph, sms int) float64 {
-	// The device starts ready nodes in no helpful order, so it stays some way above the bound.
-	const perNode, unordered = 0.3, 1.1
-	return max(unordered*estimate.Bound(g, sms, estimate.KernelGap), perNode*float64(g.Len()))
+	const perNode = 0.3
+	return max(estimate.Bound(g, sms, estimate.KernelGap), perNode*float64(g.Len()))
 }
 
 func (b *backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error) {

@@ -5,9 +5,9 @@ constexpr u32 kPriorities = 16;  // 0 is the most urgent
 constexpr u32 kRoot = 1u << 31;  // marks an entry that is ready in every run
 
 struct alignas(16) Successor {
-  u32 job;          // its first
-  u32 jobs;         // one for each share
-  u32 arrivals;     // the jobs of all its predecessors
+  u32 job;       // its first
+  u32 jobs;      // one for each share
+  u32 arrivals;  // the jobs of all its predecessors
   u32 priority;
 };
 
@@ -92,7 +92,10 @@ DAG_INLINE u32 release(Queues& q, const Job& job, u32 thread) {
     if (s.arrivals > 1) {
       // Releases this worker's writes, and acquires those of all who came before. It wraps to zero for the next run.
       u32 before;
-      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(q.arrivals + s.job), "r"(s.arrivals - 1) : "memory");
+      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                   : "=r"(before)
+                   : "l"(q.arrivals + s.job), "r"(s.arrivals - 1)
+                   : "memory");
       ready = before == s.arrivals - 1;
     }
     const u32 ahead = __ballot_sync(kWholeWarp, waiting > 0) & ((1u << s.priority) - 1);
@@ -111,7 +114,8 @@ DAG_INLINE void retire(Queues& q) {
   __threadfence();
   if (atomicInc(&q.exited, q.workers - 1) != q.workers - 1) return;
   __threadfence();
-  for (u32 i = 0; i < sizeof(Cursors) / 16; i++) reinterpret_cast<uint4*>(&q.now)[i] = reinterpret_cast<const uint4*>(&q.start)[i];
+  for (u32 i = 0; i < sizeof(Cursors) / 16; i++)
+    reinterpret_cast<uint4*>(&q.now)[i] = reinterpret_cast<const uint4*>(&q.start)[i];
 }
 
 template <class Bodies>
@@ -152,9 +156,9 @@ DAG_INLINE void serve(Queues& q, u32 run) {
 
 }  // namespace dagbench
 
-#define DAG_ENTRY(n, name, threads, ...)                                              \
+#define DAG_ENTRY(n, name, threads, ...)                                               \
   extern "C" __global__ void __launch_bounds__(DAG_LANES* DAG_LANE, DAG_BLOCKS_PER_SM) \
-      name(dagbench::Queues* queues, dagbench::u64, dagbench::u64 run) {              \
-    dagbench::serve<__VA_ARGS__>(*queues, run);                                       \
+      name(dagbench::Queues* queues, dagbench::u64, dagbench::u64 run) {               \
+    dagbench::serve<__VA_ARGS__>(*queues, run);                                        \
   }
 DAG_ENTRIES(DAG_ENTRY)

@@ -25,7 +25,8 @@ DAG_INLINE void fetch(Step* to, const Step* from, u32 thread) {
   const uint4* source = reinterpret_cast<const uint4*>(from) + thread;
   uint4* place = reinterpret_cast<uint4*>(to) + thread;
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source)
+               : "memory");
 #else
   *place = *source;
 #endif
@@ -44,7 +45,8 @@ DAG_INLINE bool await(const Step& step, const u32* counters, u32 run, const Work
   for (u32 i = w.thread; i < step.waits && !stuck; i += DAG_LANE) {
     const Wait wait = step.waits > kInlineWaits ? step.long_waits[i] : step.wait[i];
     Patience patience;
-    while (int(load_acquire(counters + wait.counter) - wait.signals * run) < 0 && !(stuck = patience.spent(step.task.id))) {
+    while (int(load_acquire(counters + wait.counter) - wait.signals * run) < 0 &&
+           !(stuck = patience.spent(step.task.id))) {
     }
   }
   return !w.any(stuck);
@@ -79,9 +81,9 @@ DAG_INLINE void follow_list(const Step* steps, u32* counters, u32 run) {
 
 }  // namespace dagbench
 
-#define DAG_ENTRY(n, name, threads, ...)                                              \
+#define DAG_ENTRY(n, name, threads, ...)                                               \
   extern "C" __global__ void __launch_bounds__(DAG_LANES* DAG_LANE, DAG_BLOCKS_PER_SM) \
-      name(const dagbench::Step* steps, unsigned* counters, dagbench::u64 run) {      \
-    dagbench::follow_list<__VA_ARGS__>(steps, counters, run);                         \
+      name(const dagbench::Step* steps, unsigned* counters, dagbench::u64 run) {       \
+    dagbench::follow_list<__VA_ARGS__>(steps, counters, run);                          \
   }
 DAG_ENTRIES(DAG_ENTRY)

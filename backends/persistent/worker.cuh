@@ -11,7 +11,9 @@ struct Worker {
 
   DAG_INLINE u32 index() const { return lane * gridDim.x + blockIdx.x; }
 
-  DAG_INLINE Lane for_tasks() const { return {thread, 2 * lane + 1, DAG_LANE / 32, dynamic_shared + lane * DAG_LANE_SHARED}; }
+  DAG_INLINE Lane for_tasks() const {
+    return {thread, 2 * lane + 1, DAG_LANE / 32, dynamic_shared + lane * DAG_LANE_SHARED};
+  }
 
   DAG_INLINE void sync() const { asm volatile("bar.sync %0, %1;" ::"r"(2 * lane), "n"(DAG_LANE) : "memory"); }
 

@@ -33,7 +33,7 @@ func New(o *spec.Options) backends.Backend {
 	b := &backend{
 		plan: streamplan.Options{
 			Streams:  o.Int("count", 32, 1, 128, "most streams; in critical order, copies get their own beside them"),
-			Order:    streamplan.Order(o.Choice("order", "order of issue", "critical", "depth", "breadth")),
+			Order:    streamplan.Order(o.Choice("order", "order of issue", "critical", "depth", "breadth", "marked")),
 			Priority: o.Bool("priority", false, "put urgent tasks on high-priority streams"),
 			Threads:  o.Int("threads", 0, 0, 64, "host threads that submit; 0 is as many as the graph names"),
 		},

@@ -66,6 +66,7 @@ func newPlanner(program *kernel.Program, segments segment.Partition, o Options) 
 	g := program.Graph
 	p := &planner{Options: o, program: program, graph: g, segments: segments, strandOf: make([]int32, g.Len())}
 	next, local := p.links()
+	p.strands = make([]strand, 0, g.Len())
 	taken := make([]bool, g.Len())
 	all := make([]dag.TaskID, 0, g.Len())
 	for _, head := range g.Order() {

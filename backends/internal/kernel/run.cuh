@@ -71,11 +71,12 @@ DAG_INLINE void run_flat_varied(const Task& t, const Ctx& c, u32 items) {
     }
     return;
   }
-  const u32 each = (items + c.blocks - 1) / c.blocks, base = min(c.block * each, items), count = min(each, items - base);
+  const u32 each = (items + c.blocks - 1) / c.blocks, base = min(c.block * each, items),
+            count = min(each, items - base);
   const u32 lane = c.thread % 32, own = c.thread < count ? t.lengths[base + c.thread] : 0;
   if (own < kForWarp) run_slice<N>(c, base + c.thread, 0, own, 1);
 
-  // Every warp reads all the lengths, so that they share out the longer items without a barrier.
+    // Every warp reads all the lengths, so that they share out the longer items without a barrier.
 #pragma unroll 1
   for (u32 group = 0; group < count; group += 32) {
     const u32 length = group + lane < count ? t.lengths[base + group + lane] : 0;

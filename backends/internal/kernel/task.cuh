@@ -45,7 +45,8 @@ struct Environment {
 
 }  // namespace dagbench
 
-__constant__ dagbench::Environment dagbench_environment;
+// Not __constant__: a module that has any such variable pays a fifth more for each node of a CUDA graph.
+__device__ dagbench::Environment dagbench_environment;
 __device__ unsigned dagbench_failed;
 
 namespace dagbench {

@@ -36,8 +36,7 @@ type event struct {
 	recorded atomic.Uint64
 }
 
-// New binds a plan to the ops of each of its tasks. If the program allows, a kernel
-// that directly follows another in its stream is launched to overlap it.
+// New binds a plan to the ops of each of its tasks.
 func New(l *kernel.Loaded, plan streamplan.Plan, opsOf func(dag.TaskID) []kernel.Op) *Executable {
 	x := &Executable{Loaded: l}
 	for _, s := range plan.Streams {
@@ -47,25 +46,21 @@ func New(l *kernel.Loaded, plan streamplan.Plan, opsOf func(dag.TaskID) []kernel
 		}
 	}
 	events := map[dag.TaskID]*event{}
-	afterKernel := make([]bool, len(plan.Streams))
 	for _, planned := range plan.Steps {
 		s := step{stream: x.streams[planned.Stream], ops: opsOf(planned.Task)}
 		for _, id := range planned.Waits {
 			s.waits = append(s.waits, events[id])
 		}
-		follows := afterKernel[planned.Stream] && len(s.waits) == 0
 		for _, op := range s.ops {
 			if op.Launch != nil {
-				op.Launch.Overlap = follows && op.MayOverlap && op.Before == nil
+				op.Launch.Overlap = op.MayOverlap
 				l.Report.Launches++
 			}
-			follows = op.Launch != nil && op.Before == nil
 		}
 		if planned.Record {
 			s.record = &event{Event: l.Scope.Event()}
 			events[planned.Task] = s.record
 		}
-		afterKernel[planned.Stream] = follows && !planned.Record
 		thread := plan.Streams[planned.Stream].Thread
 		x.threads[thread] = append(x.threads[thread], s)
 	}

@@ -19,7 +19,12 @@ const (
 	Depth Order = "depth"
 	// Breadth issues level by level.
 	Breadth Order = "breadth"
+	// Marked issues what the earliest marked task needs first, and is otherwise Critical.
+	Marked Order = "marked"
 )
+
+// timed reports whether tasks are placed by their estimated times, and not in turn.
+func (o Order) timed() bool { return o == Critical || o == Marked }
 
 func (o Order) of(g *dag.Graph) []dag.TaskID {
 	switch o {
@@ -31,6 +36,13 @@ func (o Order) of(g *dag.Graph) []dag.TaskID {
 	// A stable sort of a topological order stays one, even where rounding makes two paths equal.
 	order, remaining := slices.Clone(g.Order()), estimate.Remaining(g, estimate.KernelGap)
 	slices.SortStableFunc(order, func(a, b dag.TaskID) int { return cmp.Compare(remaining[b], remaining[a]) })
+	if o == Critical {
+		return order
+	}
+	if needed := neededByMark(g, finishTimes(g)); needed != nil {
+		first := slices.DeleteFunc(slices.Clone(order), func(id dag.TaskID) bool { return !needed[id] })
+		return append(first, slices.DeleteFunc(order, func(id dag.TaskID) bool { return needed[id] })...)
+	}
 	return order
 }
 
@@ -51,30 +63,47 @@ func depthFirst(g *dag.Graph) []dag.TaskID {
 	return order
 }
 
-// urgent picks the tasks that deserve priority: the marked task that is first
-// able to finish, with all that it needs, or else the critical path.
-func urgent(g *dag.Graph) []bool {
+// finishTimes returns the earliest that each task can end.
+func finishTimes(g *dag.Graph) []float64 {
 	finish := make([]float64, g.Len())
-	goal := dag.TaskID(-1)
 	for _, id := range g.Order() {
 		for _, p := range g.Preds(id) {
 			finish[id] = max(finish[id], finish[p])
 		}
 		finish[id] += estimate.Duration(g, id)
+	}
+	return finish
+}
+
+// neededByMark returns the marked task that can finish first, with all that it
+// needs, or nil if none is marked.
+func neededByMark(g *dag.Graph, finish []float64) []bool {
+	goal := dag.TaskID(-1)
+	for id := range dag.TaskID(g.Len()) {
 		if g.Task(id).Marked && (goal < 0 || finish[id] < finish[goal]) {
 			goal = id
 		}
 	}
-	chosen := make([]bool, g.Len())
-	if goal >= 0 {
-		for _, id := range slices.Backward(g.Order()) {
-			chosen[id] = id == goal || slices.ContainsFunc(g.Succs(id), func(s dag.TaskID) bool { return chosen[s] })
-		}
-		return chosen
+	if goal < 0 {
+		return nil
 	}
+	needed := make([]bool, g.Len())
+	for _, id := range slices.Backward(g.Order()) {
+		needed[id] = id == goal || slices.ContainsFunc(g.Succs(id), func(s dag.TaskID) bool { return needed[s] })
+	}
+	return needed
+}
+
+// urgent picks the tasks that deserve priority: those that a mark needs, or else the critical path.
+func urgent(g *dag.Graph) []bool {
+	finish := finishTimes(g)
+	if needed := neededByMark(g, finish); needed != nil {
+		return needed
+	}
+	critical := make([]bool, g.Len())
 	for next := g.Order(); len(next) > 0; {
 		id := slices.MaxFunc(next, func(a, b dag.TaskID) int { return cmp.Compare(finish[a], finish[b]) })
-		chosen[id], next = true, g.Preds(id)
+		critical[id], next = true, g.Preds(id)
 	}
-	return chosen
+	return critical
 }

@@ -41,7 +41,7 @@ func newPlacer(g *dag.Graph, o Options) *placer {
 	}
 	threads := cmp.Or(o.Threads, min(named, mostThreads))
 	p := &placer{
-		graph: g, order: o.Order, pinned: named > 1, apart: copies && o.Order == Critical && o.Streams > 1, host: make([]float64, threads),
+		graph: g, order: o.Order, pinned: named > 1, apart: copies && o.Order.timed() && o.Streams > 1, host: make([]float64, threads),
 		streamOf: make([]int32, g.Len()), finish: make([]float64, g.Len()),
 	}
 	addClass := func(count int, urgent bool) {
@@ -78,7 +78,7 @@ func (p *placer) place(id dag.TaskID) int {
 	}
 	duration := estimate.Duration(p.graph, id) + estimate.KernelGap
 	var chosen int
-	if p.order == Critical {
+	if p.order.timed() {
 		// A short task is over before the host can issue another. With copies, every further
 		// stream may come to share a hardware queue with one of theirs.
 		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || p.apart)

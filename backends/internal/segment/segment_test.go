@@ -1,0 +1,64 @@
+package segment
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+func TestCutKeepsEveryEdge(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g := testenv.Graph(t, true)
+		p := Cut(g)
+		outline, err := p.Outline(g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		before, lastSegment, total := testenv.Ancestors(outline), dag.TaskID(-1), 0
+		for part, tasks := range p.Parts {
+			total += len(tasks)
+			if slices.ContainsFunc(tasks, func(id dag.TaskID) bool { return IsCopy(g, id) }) {
+				if len(tasks) > 1 {
+					t.Fatalf("part %d mixes a copy with other tasks", part)
+				}
+			} else {
+				if lastSegment >= 0 && !before[part][lastSegment] {
+					t.Fatalf("segments %d and %d could run at once", lastSegment, part)
+				}
+				lastSegment = dag.TaskID(part)
+			}
+			sub, ids, err := p.Subgraph(g, part)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for local, id := range ids {
+				for _, pred := range g.Preds(id) {
+					inside := slices.Contains(sub.Preds(dag.TaskID(local)), dag.TaskID(slices.Index(ids, pred)))
+					if !inside && !before[part][dag.TaskID(p.Of[pred])] {
+						t.Fatalf("edge %d -> %d is lost", pred, id)
+					}
+				}
+			}
+		}
+		if total != g.Len() {
+			t.Fatalf("the parts hold %d of %d tasks", total, g.Len())
+		}
+	})
+}
+
+func TestCopiesCanOverlapSegments(t *testing.T) {
+	for spec, parts := range map[string]int{
+		"stages:size=4096":           3, // two stages, the copy, and the third beside it
+		"stages:size=4096,need=last": 2,
+		"packets:count=4,size=4096":  12,
+	} {
+		g := testenv.Workload(t, spec)
+		if got := len(Cut(g).Parts); got != parts {
+			t.Errorf("%s: %d parts; want %d", spec, got, parts)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package streamplan
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+// The plan is replayed by CUDA's rules alone: a task follows what is ahead of
+// it in its stream, and what was ahead of each event that it waits for.
+func TestEveryEdgeIsOrderedAndNoEventIsSpare(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g := testenv.Graph(t, true)
+		o := Options{
+			Streams:  rapid.IntRange(1, 9).Draw(t, "streams"),
+			Order:    rapid.SampledFrom([]Order{Critical, Depth, Breadth, Marked}).Draw(t, "issue"),
+			Priority: rapid.Bool().Draw(t, "priority"),
+			Threads:  rapid.IntRange(0, 3).Draw(t, "threads"),
+		}
+		plan := New(g, o)
+		type set = map[dag.TaskID]bool
+		streams, events, issued, awaited := map[int]set{}, map[dag.TaskID]set{}, set{}, set{}
+		for _, step := range plan.Steps {
+			before := set{}
+			maps.Copy(before, streams[step.Stream])
+			for i, w := range step.Waits {
+				if events[w] == nil {
+					t.Fatalf("task %d waits for an event of %d that is not yet recorded", step.Task, w)
+				}
+				implied := slices.ContainsFunc(step.Waits[i+1:], func(other dag.TaskID) bool { return events[other][w] })
+				if before[w] || implied {
+					t.Fatalf("task %d waits for %d, which it follows anyway", step.Task, w)
+				}
+				maps.Copy(before, events[w])
+				awaited[w] = true
+			}
+			for _, p := range g.Preds(step.Task) {
+				if !before[p] {
+					t.Fatalf("nothing orders task %d after %d", step.Task, p)
+				}
+			}
+			before[step.Task], issued[step.Task], streams[step.Stream] = true, true, before
+			if step.Record {
+				events[step.Task] = before
+			}
+		}
+		if len(plan.Steps) != g.Len() || len(issued) != g.Len() || len(events) != len(awaited) {
+			t.Fatalf("%d steps for %d of %d tasks; %d events, %d awaited", len(plan.Steps), len(issued), g.Len(), len(events), len(awaited))
+		}
+	})
+}
+
+func TestStreamsUsed(t *testing.T) {
+	for _, c := range []struct {
+		workload string
+		options  Options
+		want     int
+	}{
+		{"stencil_1d:width=8,steps=8", Options{Streams: 32, Order: Critical}, 1}, // over before the next is issued
+		{"no_comm:width=8,steps=8,iters=100000", Options{Streams: 32, Order: Critical}, 8},
+		{"no_comm:width=8,steps=8,iters=100000", Options{Streams: 3, Order: Critical}, 3},
+		{"packets:count=6", Options{Streams: 32, Order: Critical}, 3}, // one for each engine
+		{"packets:count=6", Options{Streams: 32, Order: Depth}, 6},
+		{"packets:count=6", Options{Streams: 1, Order: Critical}, 1},
+	} {
+		if got := len(New(testenv.Workload(t, c.workload), c.options).Streams); got != c.want {
+			t.Errorf("%s with %+v: %d streams; want %d", c.workload, c.options, got, c.want)
+		}
+	}
+}
+
+func TestOrdersOfIssue(t *testing.T) {
+	g := testenv.Workload(t, "packets:count=2,size=4096")
+	const in, kernel, out = dag.ToDevice, dag.OnDevice, dag.ToHost
+	for order, want := range map[Order][]dag.Direction{
+		Depth:   {in, kernel, out, in, kernel, out},
+		Breadth: {in, in, kernel, kernel, out, out},
+	} {
+		var got []dag.Direction
+		for _, id := range order.of(g) {
+			got = append(got, g.Direction(id))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: %v; want %v", order, got, want)
+		}
+	}
+}
+
+func TestMarksAndSubmitters(t *testing.T) {
+	g := testenv.Workload(t, "contention")
+	plan := New(g, Options{Streams: 32, Order: Marked, Priority: true})
+	for i, step := range plan.Steps {
+		// The second thread has the small copy and its kernel.
+		second := g.Task(step.Task).Submitter == 1
+		if s := plan.Streams[step.Stream]; (s.Thread == 1) != second || s.Urgent != second || (i < 2) != second {
+			t.Errorf("step %d is %q on %+v", i, g.Name(step.Task), s)
+		}
+	}
+}

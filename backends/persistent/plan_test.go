@@ -1,0 +1,177 @@
+package persistent
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/testenv"
+	"github.com/dagbench/dagbench/spec"
+)
+
+func wholePiece(g *dag.Graph, workers int) *piece {
+	p := &piece{graph: g}
+	for id := range dag.TaskID(g.Len()) {
+		p.ids, p.shares = append(p.ids, id), append(p.shares, int32(min(g.Task(id).Extent(), workers)))
+	}
+	return p
+}
+
+func drawPiece(t *rapid.T) (*piece, pool) {
+	workers := pool{blocks: rapid.IntRange(1, 5).Draw(t, "blocks")}
+	workers.workers = rapid.IntRange(workers.blocks, 4*workers.blocks).Draw(t, "workers")
+	return wholePiece(testenv.Graph(t, false), workers.workers), workers
+}
+
+// The workers advance in a random order, and learn of each other only through the counters.
+func TestStaticListsOrderEveryEdgeAndNeverDeadlock(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p, workers := drawPiece(t)
+		v := newLists(p, workers)
+		type set = map[[2]int32]bool
+		known, published, signals := map[int]set{}, map[uint32]set{}, make([]uint32, v.counters)
+		done, lists := set{}, slices.Clone(v.steps)
+		for {
+			var runnable []int
+			for w, list := range lists {
+				if len(list) > 0 && !slices.ContainsFunc(list[0].waits, func(w wait) bool { return signals[w.counter] < w.signals }) {
+					runnable = append(runnable, w)
+				}
+			}
+			if len(runnable) == 0 {
+				break
+			}
+			w := rapid.SampledFrom(runnable).Draw(t, "next")
+			s := lists[w][0]
+			if lists[w] = lists[w][1:]; known[w] == nil {
+				known[w] = set{}
+			}
+			for _, wait := range s.waits {
+				maps.Copy(known[w], published[wait.counter])
+			}
+			for _, pred := range p.graph.Preds(s.task) {
+				for i := range p.shares[pred] {
+					if !known[w][[2]int32{int32(pred), i}] {
+						t.Fatalf("task %d starts without knowing that share %d of %d is done", s.task, i, pred)
+					}
+				}
+			}
+			me := [2]int32{int32(s.task), s.index}
+			if done[me] || s.index >= p.shares[s.task] {
+				t.Fatalf("share %v is repeated or too many", me)
+			}
+			done[me], known[w][me] = true, true
+			if s.signal != noSignal {
+				if signals[s.signal]++; published[s.signal] == nil {
+					published[s.signal] = set{}
+				}
+				maps.Copy(published[s.signal], known[w])
+			}
+		}
+		for id, n := range p.shares {
+			if !done[[2]int32{int32(id), n - 1}] {
+				t.Fatalf("task %d never ran", id)
+			}
+		}
+		// The next run's waits count on exactly this many.
+		for _, s := range slices.Concat(v.steps...) {
+			for _, w := range s.waits {
+				if signals[w.counter] != w.signals {
+					t.Fatalf("counter %d rises by %d a run, and is awaited at %d", w.counter, signals[w.counter], w.signals)
+				}
+			}
+		}
+	})
+}
+
+func TestQueuesReleaseEveryJobOnceWithinTheirStretch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p, workers := drawPiece(t)
+		g, q := p.graph, newQueues(p, workers)
+		entries, tail, arrivals, unfinished := slices.Clone(q.entries), q.cursors.tail, map[uint32]uint32{}, q.cursors.unfinished
+		successors := map[dag.TaskID][]successorRecord{}
+		for id, rest := dag.TaskID(0), q.successors; int(id) < g.Len(); id++ {
+			successors[id], rest = rest[:len(g.Succs(id))], rest[len(g.Succs(id)):]
+		}
+		for _, id := range g.Order() {
+			for job := range q.tasks[id].jobs {
+				if !slices.ContainsFunc(entries, func(e uint32) bool { return e&^rootEntry == q.tasks[id].job+job+1 }) {
+					t.Fatalf("job %d of task %d is not queued when its predecessors are done", job, id)
+				}
+				if len(successors[id]) == 0 {
+					unfinished--
+				}
+				for _, s := range successors[id] {
+					if arrivals[s.job]++; arrivals[s.job] != s.arrivals {
+						continue
+					}
+					for i := range s.jobs {
+						if entries[tail[s.priority]] != 0 {
+							t.Fatalf("priority %d overruns its stretch", s.priority)
+						}
+						entries[tail[s.priority]] = s.job + i + 1
+						tail[s.priority]++
+					}
+				}
+			}
+		}
+		for _, task := range q.tasks {
+			if arrivals[task.job] != task.arrivals || unfinished != 0 {
+				t.Fatalf("job %d had %d of %d arrivals, with %d unfinished", task.job, arrivals[task.job], task.arrivals, unfinished)
+			}
+		}
+	})
+}
+
+func TestSynchronisationIsSpared(t *testing.T) {
+	for text, want := range map[string]struct{ workers, counters, waits int }{
+		"chain:steps=20":             {1, 0, 0},
+		"no_comm:width=6,steps=9":    {6, 0, 0},
+		"all_to_all:width=6,steps=4": {6, 3, 18}, // a counter for each step, not each task
+	} {
+		g := testenv.Workload(t, text)
+		v, waits := newLists(wholePiece(g, 32), pool{8, 32}), 0
+		for _, s := range slices.Concat(v.steps...) {
+			waits += len(s.waits)
+		}
+		if v.blocks*v.lanes != want.workers || v.counters != want.counters || waits != want.waits {
+			t.Errorf("%s: %d workers, %d counters, %d waits; want %+v", text, v.blocks*v.lanes, v.counters, waits, want)
+		}
+	}
+}
+
+func TestALongTaskKeepsItsSM(t *testing.T) {
+	var b dag.Builder
+	long := b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 1000, Load: 1})
+	for range 20 {
+		b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 40, Load: 1})
+	}
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	onSM := map[int][]dag.TaskID{}
+	for w, list := range plan(g, wholePiece(g, 8).shares, pool{2, 8}).lists {
+		for _, s := range list {
+			onSM[w%2] = append(onSM[w%2], s.task)
+		}
+	}
+	if !slices.Equal(onSM[0], []dag.TaskID{long}) {
+		t.Errorf("the long task's SM runs %v", onSM[0])
+	}
+}
+
+func BenchmarkPlan(b *testing.B) {
+	toolkit, backend := testenv.Toolkit(b), New(&spec.Options{}).(*backend)
+	testenv.BenchmarkPlanning(b, func(g *dag.Graph) error {
+		d, err := backend.design(g, toolkit, cuda.Typical(90))
+		if err == nil {
+			_, err = d.strategies(0)
+		}
+		return err
+	})
+}

@@ -1,0 +1,216 @@
+package persistent
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/backends/internal/heap"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// slowdown is the factor on tasks whose loads on one SM add up to load. It
+// rounds off max(1, load), as warps collide well before the SM is saturated.
+func slowdown(load float64) float64 { return math.Sqrt(math.Sqrt(1 + load*load*load*load)) }
+
+type smState struct {
+	idle    []int32 // workers, the last to finish on top
+	busy    []int32
+	load    float64
+	allowed float64 // the most slowdown that all its tasks bear
+	since   float64 // when their work left was last brought up to date
+	due     float64 // when the first of them ends
+	freed   dag.TaskID
+}
+
+type workerState struct {
+	task               dag.TaskID
+	left, load, allows float64
+	idle               bool
+}
+
+// A simulation plays a run through, starting the ready task with the longest
+// path ahead whenever the policy finds it a worker.
+type simulation struct {
+	policy
+	graph     *dag.Graph
+	shares    []int32
+	remaining []float64
+	sms       []smState
+	workers   []workerState
+	empty     int
+	now       float64
+
+	ready    heap.Heap[dag.TaskID]
+	events   heap.Heap[int]
+	waiting  []int32 // predecessors
+	started  []int32 // shares
+	ended    []int32
+	readyAt  []float64
+	workerOf []int32
+	lists    [][]share
+}
+
+func simulate(g *dag.Graph, shares []int32, remaining []float64, p pool, policy policy) schedule {
+	n := g.Len()
+	s := &simulation{
+		policy: policy, graph: g, shares: shares, remaining: remaining, empty: p.blocks,
+		sms: make([]smState, p.blocks), workers: make([]workerState, p.workers), lists: make([][]share, p.workers),
+		waiting: make([]int32, n), started: make([]int32, n), ended: make([]int32, n),
+		readyAt: make([]float64, n), workerOf: make([]int32, n),
+	}
+	for w := p.workers - 1; w >= 0; w-- {
+		sm := &s.sms[w%p.blocks]
+		sm.idle, sm.allowed, s.workers[w].idle = append(sm.idle, int32(w)), math.Inf(1), true
+	}
+	for id := range dag.TaskID(n) {
+		if s.waiting[id] = int32(len(g.Preds(id))); s.waiting[id] == 0 {
+			s.ready.Push(id, -remaining[id])
+		}
+	}
+	for s.dispatch(); s.events.Len() > 0; s.dispatch() {
+		// Taking ends that are close together as one lets each successor choose among all their workers.
+		const together = 0.05
+		_, first := s.events.Peek()
+		for s.events.Len() > 0 {
+			if _, at := s.events.Peek(); at > first+together {
+				break
+			}
+			if sm, at := s.events.Pop(); at == s.sms[sm].due {
+				s.now = max(s.now, at)
+				s.finish(sm)
+			}
+		}
+	}
+	return schedule{s.lists, s.now}
+}
+
+func (s *simulation) dispatch() {
+	for s.ready.Len() > 0 {
+		id, _ := s.ready.Peek()
+		duration := estimate.Duration(s.graph, id)
+		next := workerState{
+			task: id, left: duration,
+			load:   s.graph.Task(id).Load * duration / (duration + handOver),
+			allows: (s.deadline - s.now) / s.remaining[id],
+		}
+		w := s.choose(next)
+		if w < 0 {
+			return
+		}
+		s.start(w, next)
+		if s.started[id] == s.shares[id] {
+			s.ready.Pop()
+		}
+	}
+}
+
+func (sm *smState) admits(t workerState) bool {
+	return len(sm.idle) > 0 && (len(sm.busy) == 0 || slowdown(sm.load+t.load) <= sm.allowed)
+}
+
+// choose returns the worker for a share, or -1 if it must wait.
+func (s *simulation) choose(t workerState) int32 {
+	// A predecessor's worker needs no hand-over from it, which counts where nothing else is lost.
+	const light = 0.3
+	for _, pred := range s.graph.Preds(t.task) {
+		w := s.workerOf[pred]
+		if sm := &s.sms[int(w)%len(s.sms)]; s.workers[w].idle && sm.load < light && sm.load+t.load < 2*light && sm.admits(t) {
+			return w
+		}
+	}
+	var empty, shared *smState
+	for i := range s.sms {
+		switch sm := &s.sms[i]; {
+		case len(sm.idle) == 0:
+		case len(sm.busy) == 0:
+			if empty == nil {
+				empty = sm
+			}
+		case (shared == nil || sm.load < shared.load || sm.load == shared.load && len(sm.busy) < len(shared.busy)) && sm.admits(t):
+			shared = sm
+		}
+		if empty != nil && s.empty > s.reserve {
+			break
+		}
+	}
+	chosen := empty
+	if empty == nil || s.empty <= s.reserve && shared != nil && slowdown(shared.load+t.load) <= t.allows {
+		chosen = shared
+	}
+	if chosen == nil {
+		return -1
+	}
+	return chosen.idle[len(chosen.idle)-1]
+}
+
+func (s *simulation) start(w int32, t workerState) {
+	index := int(w) % len(s.sms)
+	sm, id := &s.sms[index], t.task
+	entry := share{task: id, index: s.started[id], after: -1}
+	// On the device a worker starts whatever is ready, so a task held back for a neighbour's sake needs a wait of its own.
+	if !math.IsInf(s.deadline, 1) && s.readyAt[id] < s.now && sm.since == s.now && s.now > 0 {
+		entry.after = sm.freed
+	}
+	if slices.ContainsFunc(s.graph.Preds(id), func(p dag.TaskID) bool { return s.workerOf[p] != w }) {
+		t.left += handOver
+	}
+	s.advance(sm)
+	if len(sm.busy) == 0 {
+		s.empty--
+	}
+	i := slices.Index(sm.idle, w)
+	sm.idle, sm.busy = slices.Delete(sm.idle, i, i+1), append(sm.busy, w)
+	s.workers[w], s.workerOf[id], s.lists[w] = t, w, append(s.lists[w], entry)
+	s.started[id]++
+	s.reschedule(index)
+}
+
+func (s *simulation) advance(sm *smState) {
+	done := (s.now - sm.since) / slowdown(sm.load)
+	for _, w := range sm.busy {
+		s.workers[w].left -= done
+	}
+	sm.since = s.now
+}
+
+func (s *simulation) reschedule(index int) {
+	sm := &s.sms[index]
+	sm.load, sm.allowed, sm.due = 0, math.Inf(1), math.Inf(1)
+	for _, w := range sm.busy {
+		t := &s.workers[w]
+		sm.load, sm.allowed, sm.due = sm.load+t.load, min(sm.allowed, t.allows), min(sm.due, t.left)
+	}
+	if len(sm.busy) > 0 {
+		sm.due = s.now + max(sm.due, 0)*slowdown(sm.load)
+		s.events.Push(index, sm.due)
+	}
+}
+
+// finish ends the share that is due on an SM.
+func (s *simulation) finish(index int) {
+	sm := &s.sms[index]
+	s.advance(sm)
+	first := 0
+	for i, w := range sm.busy {
+		if s.workers[w].left < s.workers[sm.busy[first]].left {
+			first = i
+		}
+	}
+	w := sm.busy[first]
+	id := s.workers[w].task
+	sm.busy, sm.idle, sm.freed, s.workers[w].idle = slices.Delete(sm.busy, first, first+1), append(sm.idle, w), id, true
+	if len(sm.busy) == 0 {
+		s.empty++
+	}
+	s.reschedule(index)
+	if s.ended[id]++; s.ended[id] < s.shares[id] {
+		return
+	}
+	for _, succ := range s.graph.Succs(id) {
+		if s.waiting[succ]--; s.waiting[succ] == 0 {
+			s.readyAt[succ] = s.now
+			s.ready.Push(succ, -s.remaining[succ])
+		}
+	}
+}
