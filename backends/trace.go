@@ -2,6 +2,7 @@ package backends
 
 import (
 	"sync"
+	"time"
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
@@ -9,6 +10,10 @@ import (
 
 // NoTask marks a span in which a block was resident but ran no task.
 const NoTask dag.TaskID = -1
+
+// TransferSkew bounds how early a transfer's span may be against the kernels',
+// as it is timed by events. A few microseconds are usual.
+const TransferSkew = 25 * time.Microsecond
 
 // A Span is the life of one block of a task, or of one copy. Kernels write it
 // in this layout. Times are nanoseconds on one clock with any origin.
@@ -41,7 +46,7 @@ type Trace struct {
 	spans []Span
 }
 
-// Add records a span from the host. It is safe for concurrent use.
+// Add records a span from the host, which a GPU backend does for transfers. It is safe for concurrent use.
 func (t *Trace) Add(s Span) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

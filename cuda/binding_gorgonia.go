@@ -184,8 +184,8 @@ func (g gorgonia) destroyStream(stream handle) error {
 	return g.check(g.streamDestroy, new(wrap[cu.Stream](stream)).Destroy())
 }
 
-func (g gorgonia) createEvent() (handle, error) {
-	event, err := cu.MakeEvent(eventDisableTiming)
+func (g gorgonia) createEvent(flags int) (handle, error) {
+	event, err := cu.MakeEvent(cu.EventFlags(flags))
 	return unwrap(event), g.check(g.eventCreate, err)
 }
 

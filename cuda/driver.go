@@ -64,7 +64,8 @@ type driver interface {
 
 	createStream(urgent bool) (handle, error)
 	destroyStream(handle) error
-	createEvent() (handle, error)
+	createEvent(flags int) (handle, error)
+	elapsed(from, to handle) (milliseconds float32, err error)
 	destroyEvent(handle) error
 
 	// These run once a task, and so must not allocate.
@@ -81,6 +82,7 @@ type driver interface {
 	addLaunch(graph handle, after []Node, l *Launch) (Node, error)
 	addCopy(graph, context handle, after []Node, c Copy) (Node, error)
 	addFill(graph, context handle, after []Node, f Fill) (Node, error)
+	addRecord(graph handle, after []Node, event handle) (Node, error)
 	addOverlap(graph handle, from, to Node) error
 	instantiate(graph handle) (handle, error)
 	destroyExec(handle) error

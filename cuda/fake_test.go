@@ -296,11 +296,15 @@ func (f *Fake) residentBlocks(function handle, threads, shared int) (int, error)
 
 func (f *Fake) createStream(bool) (handle, error) { return f.create(fakeObject{kind: "stream"}) }
 func (f *Fake) destroyStream(h handle) error      { return f.destroy("stream", h) }
-func (f *Fake) createEvent() (handle, error)      { return f.create(fakeObject{kind: "event"}) }
+func (f *Fake) createEvent(int) (handle, error)   { return f.create(fakeObject{kind: "event"}) }
 func (f *Fake) destroyEvent(h handle) error       { return f.destroy("event", h) }
 func (f *Fake) createGraph() (handle, error)      { return f.create(fakeObject{kind: "graph"}) }
 func (f *Fake) destroyGraph(h handle) error       { return f.destroy("graph", h) }
 func (f *Fake) destroyExec(h handle) error        { return f.destroy("exec", h) }
+
+func (f *Fake) elapsed(from, to handle) (float32, error) {
+	return 0, f.do("elapsed", func() { f.get("event", from); f.get("event", to) })
+}
 
 func (f *Fake) checkLaunch(l *Launch) {
 	f.Launches++
@@ -381,6 +385,10 @@ func (f *Fake) addCopy(graph, _ handle, after []Node, c Copy) (Node, error) {
 
 func (f *Fake) addFill(graph, _ handle, after []Node, fill Fill) (Node, error) {
 	return f.addNode(graph, after, func() { f.reach(fill.Dst, fill.Bytes) })
+}
+
+func (f *Fake) addRecord(graph handle, after []Node, event handle) (Node, error) {
+	return f.addNode(graph, after, func() { f.get("event", event) })
 }
 
 func (f *Fake) addOverlap(_ handle, from, to Node) error {

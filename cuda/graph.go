@@ -45,6 +45,11 @@ func (g *Graph) Fill(f Fill, after []Node) Node {
 	return query(g.scope, func() (Node, error) { return d.driver.addFill(g.handle, d.context, after, f) })
 }
 
+// Record adds the recording of an event.
+func (g *Graph) Record(e Event, after []Node) Node {
+	return query(g.scope, func() (Node, error) { return g.scope.device.driver.addRecord(g.handle, after, e.handle) })
+}
+
 // Instantiate makes the graph ready to replay.
 func (g *Graph) Instantiate() GraphExec {
 	drv := g.scope.device.driver

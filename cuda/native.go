@@ -13,7 +13,7 @@ func (n *native) binding() string { return "purego" }
 // out calls a function whose first parameter receives its result.
 //
 //go:uintptrescapes
-func out[T int32 | int | handle | Ptr | Node | *byte](n *native, s *symbol, args ...uintptr) (T, error) {
+func out[T int32 | int | float32 | handle | Ptr | Node | *byte](n *native, s *symbol, args ...uintptr) (T, error) {
 	result := new(T)
 	var a [6]uintptr
 	copy(a[:], args)
@@ -119,7 +119,11 @@ func (n *native) createStream(urgent bool) (handle, error) {
 	return out[handle](n, n.streamCreate, streamNonBlocking, uintptr(priority))
 }
 func (n *native) destroyStream(stream handle) error { return n.call(n.streamDestroy, stream) }
-func (n *native) createEvent() (handle, error) {
-	return out[handle](n, n.eventCreate, eventDisableTiming)
+func (n *native) createEvent(flags int) (handle, error) {
+	return out[handle](n, n.eventCreate, uintptr(flags))
+}
+
+func (n *native) elapsed(from, to handle) (float32, error) {
+	return out[float32](n, n.eventElapsed, from, to)
 }
 func (n *native) destroyEvent(event handle) error { return n.call(n.eventDestroy, event) }

@@ -36,6 +36,13 @@ func (n *native) addFill(graph, context handle, after []Node, f Fill) (Node, err
 	return n.addNode(n.graphMemset, graph, context, after, unsafe.Pointer(&p))
 }
 
+func (n *native) addRecord(graph handle, after []Node, event handle) (Node, error) {
+	if len(after) == 0 {
+		after = nil
+	}
+	return out[Node](n, n.graphRecord, graph, uintptr(unsafe.Pointer(unsafe.SliceData(after))), uintptr(len(after)), event)
+}
+
 func (n *native) addOverlap(graph handle, from, to Node) error {
 	edge := edgeData{fromPort: portProgrammatic, kind: dependencyProgrammatic}
 	return n.call(n.graphEdges, graph,

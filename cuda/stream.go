@@ -1,5 +1,7 @@
 package cuda
 
+import "time"
+
 // Args are a kernel's parameters, each 8 bytes wide. It may declare fewer.
 type Args [4]uint64
 
@@ -44,8 +46,20 @@ func (s *Scope) Stream(urgent bool) *Stream {
 }
 
 // Event creates an event that keeps no time.
-func (s *Scope) Event() Event {
-	return Event{own(s, s.device.driver.createEvent, s.device.driver.destroyEvent)}
+func (s *Scope) Event() Event { return s.event(eventDisableTiming) }
+
+// TimedEvent creates an event for Elapsed, which costs more to record.
+func (s *Scope) TimedEvent() Event { return s.event(0) }
+
+func (s *Scope) event(flags int) Event {
+	drv := s.device.driver
+	return Event{own(s, func() (handle, error) { return drv.createEvent(flags) }, drv.destroyEvent)}
+}
+
+// Elapsed returns the device's time between two timed events that have passed.
+func (d *Device) Elapsed(from, to Event) (time.Duration, error) {
+	ms, err := d.driver.elapsed(from.handle, to.handle)
+	return time.Duration(float64(ms) * float64(time.Millisecond)), err
 }
 
 // Launch queues a kernel.

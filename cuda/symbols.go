@@ -60,7 +60,7 @@ type native struct {
 	moduleLoad, moduleUnload, moduleGlobal, moduleFunction                    *symbol
 	funcGet, funcSet, occupancy                                               *symbol
 	priorityRange, streamCreate, streamDestroy, streamSync, streamWait        *symbol
-	eventCreate, eventDestroy, eventRecord                                    *symbol
+	eventCreate, eventDestroy, eventRecord, eventElapsed, graphRecord         *symbol
 	launchKernel, launchKernelEx, memcpyAsync, memsetAsync                    *symbol
 	graphCreate, graphDestroy, graphKernel, graphMemcpy, graphMemset          *symbol
 	graphEdges, graphInstantiate, graphLaunch, execDestroy                    *symbol
@@ -104,6 +104,8 @@ func bindDriver(path string) (*native, error) {
 		eventCreate:      l.symbol("cuEventCreate"),
 		eventDestroy:     l.symbol("cuEventDestroy_v2"),
 		eventRecord:      l.symbol("cuEventRecord"),
+		eventElapsed:     l.symbol("cuEventElapsedTime"),
+		graphRecord:      l.symbol("cuGraphAddEventRecordNode"),
 		launchKernel:     l.symbol("cuLaunchKernel"),
 		launchKernelEx:   l.symbol("cuLaunchKernelEx"),
 		memcpyAsync:      l.symbol("cuMemcpyAsync"),

@@ -98,8 +98,12 @@ func (t *timeline) checkOrder() error {
 	done := make([]uint64, g.Len())
 	for _, id := range g.Order() {
 		done[id] = t.periods[id].end
+		var skew uint64
+		if g.Task(id).Body == nil {
+			skew = uint64(backends.TransferSkew)
+		}
 		for _, pred := range g.Preds(id) {
-			early := t.periods[id].start < done[pred]
+			early := t.periods[id].start < done[pred]-min(done[pred], skew)
 			if from, ok := localFrom[id]; ok && from == pred {
 				early = slices.ContainsFunc(t.byTask[id], func(s backends.Span) bool { return s.Start < t.byTask[pred][s.Block].End })
 			}

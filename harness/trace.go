@@ -52,10 +52,11 @@ func (r *recorder) record(b bed, x backends.Executable) ([]backends.Span, error)
 		if err := r.scope.Device().Read(cuda.Bytes(log), r.trace.Log); err != nil {
 			return nil, err
 		}
-		count := int(log[0].Count)
+		count, transfers := int(log[0].Count), r.trace.Take()
 		if count <= int(r.log.Capacity) {
 			spans := make([]backends.Span, count)
-			return spans, r.scope.Device().Read(cuda.Bytes(spans), r.log.Spans)
+			err := r.scope.Device().Read(cuda.Bytes(spans), r.log.Spans)
+			return append(spans, transfers...), err
 		}
 		if count > mostSpans {
 			return nil, errTraceTooLong

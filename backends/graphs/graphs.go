@@ -150,6 +150,8 @@ func build(l *kernel.Loaded, nodes *dag.Graph, preds [][]dag.TaskID, opsOf func(
 				last[id] = graph.Launch(op.Launch, after)
 			case op.Copy != nil:
 				last[id] = graph.Copy(*op.Copy, after)
+			case op.Record != nil:
+				last[id] = graph.Record(*op.Record, after)
 			default:
 				last[id] = graph.Fill(*op.Fill, after)
 			}
@@ -165,5 +167,5 @@ func (x *executable) Wait() error {
 	if err := x.stream.Synchronize(); err != nil {
 		return err
 	}
-	return x.Fault()
+	return x.Complete()
 }

@@ -26,7 +26,7 @@ type Loaded struct {
 	fault        []uint64
 	longArgs     map[dag.TaskID]int
 	longArgsBase cuda.Ptr
-	stamps       *stamps
+	clock        *transferClock
 	work         map[blockShape]float64
 	lap          time.Time
 }
@@ -54,7 +54,7 @@ func (p *Program) Load(t backends.Target, start time.Time) (*Loaded, error) {
 	environment := []cuda.Ptr{cuda.Address(page), 0}
 	if t.Trace != nil {
 		environment[1] = t.Trace.Log
-		l.loadStamps()
+		l.clock = newTransferClock(l.Scope, l.Module, t.Trace)
 	}
 	l.Scope.Write(l.Module.Global("dagbench_environment"), cuda.Bytes(environment))
 	l.uploadLongArgs()
@@ -116,10 +116,14 @@ type StuckError struct {
 
 func (*StuckError) Error() string { return "a wait on the device timed out" }
 
-// Fault returns what the kernels of a finished run reported, as in task.cuh.
-func (l *Loaded) Fault() error {
+// Complete ends a run that the device has finished: it returns the fault that a
+// kernel reported, as in task.cuh, or else completes the trace.
+func (l *Loaded) Complete() error {
 	const tooLarge, launchFailed = 1, 2
 	word := l.fault[0]
+	if word == 0 && l.clock != nil {
+		return l.clock.collect(l.Scope.Device())
+	}
 	if word == 0 {
 		return nil
 	}

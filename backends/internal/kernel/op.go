@@ -6,11 +6,12 @@ import (
 	"github.com/dagbench/dagbench/dag"
 )
 
-// An Op is one piece of work for a stream or a graph node. One of its pointers is set.
+// An Op is one piece of work for a stream or a graph node. One of its first four fields is set.
 type Op struct {
 	Launch *cuda.Launch
 	Copy   *cuda.Copy
 	Fill   *cuda.Fill
+	Record *cuda.Event
 	// MayOverlap says that the kernel calls await_earlier_kernels, and gains from starting early.
 	MayOverlap bool
 	// Before, if set, runs on the host first and may change the launch. One of no blocks is skipped.
@@ -25,31 +26,10 @@ func (l *Loaded) TaskOp(id dag.TaskID, entry int, records cuda.Ptr) Op {
 	return Op{MayOverlap: l.Overlaps(1, 0), Launch: &cuda.Launch{Kernel: k, Blocks: l.Blocks(id), Threads: t.Threads, Shared: t.Shared, Args: args}}
 }
 
-// stamps are the kernels of task.cuh that time a transfer, and a word for each task.
-type stamps struct {
-	start, end *cuda.Kernel
-	words      cuda.Ptr
-}
-
-func (l *Loaded) loadStamps() {
-	l.stamps = &stamps{
-		start: l.Module.Kernel("dagbench_stamp_start", 0),
-		end:   l.Module.Kernel("dagbench_stamp_end", 0),
-		words: l.Scope.Alloc(8 * l.Graph.Len()),
-	}
-}
-
 // Transfer returns the ops of a copy or memset task. If chunk is above zero, a
 // copy goes in pieces of that size.
 func (l *Loaded) Transfer(id dag.TaskID, chunk int) []Op {
 	var ops []Op
-	stamp := func(k *cuda.Kernel) {
-		args := cuda.Args{uint64(l.stamps.words.Add(8 * int(id))), uint64(id)}
-		ops = append(ops, Op{Launch: &cuda.Launch{Kernel: k, Blocks: 1, Threads: 1, Args: args}})
-	}
-	if l.stamps != nil {
-		stamp(l.stamps.start)
-	}
 	if m := l.Graph.Task(id).Memset; m != nil {
 		ops = append(ops, Op{Fill: &cuda.Fill{Dst: l.Memory.Address(m.Dst), Bytes: m.Bytes, Value: m.Value}})
 	} else {
@@ -62,8 +42,8 @@ func (l *Loaded) Transfer(id dag.TaskID, chunk int) []Op {
 			ops = append(ops, Op{Copy: &cuda.Copy{Dst: dst.Add(at), Src: src.Add(at), Bytes: min(chunk, c.Bytes-at)}})
 		}
 	}
-	if l.stamps != nil {
-		stamp(l.stamps.end)
+	if l.clock != nil {
+		return l.clock.around(l.Scope, id, ops)
 	}
 	return ops
 }

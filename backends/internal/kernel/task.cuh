@@ -149,14 +149,6 @@ DAG_INLINE void await_earlier_kernels() {
 }  // namespace dagbench
 
 #if DAG_TRACE
-// Copies and fills cannot stamp themselves, so one of these runs on either side, which puts them on the kernels' clock.
-extern "C" __global__ void dagbench_stamp_start(dagbench::u64* start) { *start = dagbench::now(); }
-
-extern "C" __global__ void dagbench_stamp_end(const dagbench::u64* start, dagbench::u64 task) {
-  using namespace dagbench;
-  u64 end = now();
-  TraceLog* log = dagbench_environment.log;
-  u32 place = atomicAdd(&log->count, 1);
-  if (place < log->capacity) log->spans[place] = {*start, *start, end, u32(task), 0, 1, 0, 0, 0};
-}
+// Ties the clock of events, which time the transfers, to that of the kernels.
+extern "C" __global__ void dagbench_clock(dagbench::u64* reading) { *reading = dagbench::now(); }
 #endif

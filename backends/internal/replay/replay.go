@@ -132,6 +132,8 @@ func queue(s *cuda.Stream, op *kernel.Op) error {
 		return s.Launch(op.Launch)
 	case op.Copy != nil:
 		return s.Copy(*op.Copy)
+	case op.Record != nil:
+		return s.Record(*op.Record)
 	default:
 		return s.Fill(*op.Fill)
 	}
@@ -148,5 +150,5 @@ func (x *Executable) Wait() error {
 	if err != nil {
 		return err
 	}
-	return x.Fault()
+	return x.Complete()
 }
