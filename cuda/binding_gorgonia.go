@@ -11,8 +11,9 @@ import (
 )
 
 // gorgonia makes its calls through gorgonia.org/cu. The native binding makes
-// those that the library lacks, and adds kernel nodes, whose arguments the
-// library drops. Both reach the one driver, so they share handles.
+// those that the library lacks, and two that it gets wrong: it drops a kernel
+// node's arguments, and panics on a copy node without arrays. Both reach the
+// one driver, so they share handles.
 type gorgonia struct{ *native }
 
 func loadDriver() (driver, error) {
@@ -189,6 +190,11 @@ func (g gorgonia) createEvent(flags int) (handle, error) {
 	return unwrap(event), g.check(g.eventCreate, err)
 }
 
+func (g gorgonia) elapsed(from, to handle) (float32, error) {
+	milliseconds, err := wrap[cu.Event](from).Elapsed(wrap[cu.Event](to))
+	return float32(milliseconds), g.check(g.eventElapsed, err)
+}
+
 func (g gorgonia) destroyEvent(event handle) error {
 	return g.check(g.eventDestroy, cu.DestroyEvent(new(wrap[cu.Event](event))))
 }
@@ -234,25 +240,12 @@ func (g gorgonia) destroyGraph(graph handle) error {
 	return g.check(g.graphDestroy, wrap[cu.Graph](graph).Destroy())
 }
 
-func wrapNodes(nodes []Node) []cu.Node {
-	wrapped := make([]cu.Node, len(nodes))
-	for i, n := range nodes {
+func (g gorgonia) addFill(graph, context handle, after []Node, f Fill) (Node, error) {
+	wrapped := make([]cu.Node, len(after))
+	for i, n := range after {
 		wrapped[i] = wrap[cu.Node](handle(n))
 	}
-	return wrapped
-}
-
-func (g gorgonia) addCopy(graph, context handle, after []Node, c Copy) (Node, error) {
-	node, err := wrap[cu.Graph](graph).AddMemcpyNode(wrapNodes(after), &cu.CopyParams{
-		SrcType: memoryUnified, SrcDevicePtr: cu.DevicePtr(c.Src),
-		DstType: memoryUnified, DstDevicePtr: cu.DevicePtr(c.Dst),
-		WidthInBytes: uint64(c.Bytes), Height: 1, Depth: 1,
-	}, &cu.Ctx{CUContext: wrap[cu.CUContext](context)})
-	return Node(unwrap(node)), g.check(g.graphMemcpy, err)
-}
-
-func (g gorgonia) addFill(graph, context handle, after []Node, f Fill) (Node, error) {
-	node, err := wrap[cu.Graph](graph).AddMemsetNode(wrapNodes(after), &cu.MemsetParams{
+	node, err := wrap[cu.Graph](graph).AddMemsetNode(wrapped, &cu.MemsetParams{
 		Dst: cu.DevicePtr(f.Dst), Value: uint(f.Value), ElementSize: 1, Width: uint64(f.Bytes), Height: 1,
 	}, &cu.Ctx{CUContext: wrap[cu.CUContext](context)})
 	return Node(unwrap(node)), g.check(g.graphMemset, err)
