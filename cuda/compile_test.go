@@ -1,0 +1,52 @@
+package cuda
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"strings"
+	"testing"
+)
+
+const (
+	plainKernel     = `extern "C" __global__ void child(int* p) { p[threadIdx.x] = 1; }`
+	launchingKernel = plainKernel + `
+extern "C" __global__ void parent(int* p) { child<<<1, 32, 0, cudaStreamTailLaunch>>>(p); }`
+)
+
+func TestCompilesAndLinks(t *testing.T) {
+	eachRelease(t, "libcudadevrt.a", func(t *testing.T, root string) {
+		t.Setenv("DAGBENCH_CACHE", t.TempDir())
+		for _, arch := range []int{80, 90} {
+			b, err := toolkitAt(t, root).Compile(Source{Text: launchingKernel, Arch: arch, DeviceRuntime: true})
+			must(t, err)
+			// debug/elf refuses the version field of a CUDA 12 cubin.
+			const typeAt = elf.EI_NIDENT
+			if !bytes.HasPrefix(b.Image, []byte(elf.ELFMAG)) || elf.Type(b.Image[typeAt]) != elf.ET_EXEC || !bytes.Contains(b.Image, []byte(".text.parent")) {
+				t.Errorf("sm_%d: the image is not a linked one with the kernel", arch)
+			}
+			if len(b.Kernels) != 2 || b.Usage("child").Registers == 0 || b.Usage("parent").Registers == 0 {
+				t.Errorf("sm_%d: usage %+v; want the registers of both kernels", arch, b.Kernels)
+			}
+		}
+	})
+}
+
+func TestFaultsInTheSourceAreExplained(t *testing.T) {
+	eachRelease(t, "libcudadevrt.a", func(t *testing.T, root string) {
+		t.Setenv("DAGBENCH_CACHE", t.TempDir())
+		for want, src := range map[string]Source{
+			`mine.cu(42): error: identifier "oops"`: {Text: "#line 41 \"mine.cu\"\n__device__ int f() {\n  return oops;\n}", Arch: 90},
+			"architecture":                          {Text: plainKernel, Arch: 7},
+			"nowhere": {
+				Text: `extern "C" __device__ void nowhere(); extern "C" __global__ void k() { nowhere(); }`,
+				Arch: 90, DeviceRuntime: true,
+			},
+		} {
+			_, err := toolkitAt(t, root).Compile(src)
+			if fault, ok := errors.AsType[*CompileError](err); !ok || !strings.Contains(fault.Log, want) {
+				t.Errorf("got %v; want a CompileError with %q", err, want)
+			}
+		}
+	})
+}
