@@ -1,0 +1,79 @@
+// Package examples_test checks the example files.
+package examples_test
+
+import (
+	"errors"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagbenchtest"
+	"github.com/dagbench/dagbench/dagfile"
+)
+
+const cholesky = "cholesky/cholesky.yaml"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) *dag.Graph {
+	t.Helper()
+	g, err := dagfile.Read(path, dagfile.Options{})
+	must(t, err)
+	return g
+}
+
+func eachGPUMode(t *testing.T, test func(t *testing.T, m *dagbench.Machine, spec string)) {
+	m := dagbenchtest.GPU(t)
+	for _, b := range dagbench.Backends() {
+		if b.Name == "cpu" {
+			continue
+		}
+		for _, spec := range append(b.Modes, b.Name) {
+			t.Run(spec, func(t *testing.T) { test(t, m, spec) })
+		}
+	}
+}
+
+func verify(t *testing.T, m *dagbench.Machine, spec string, paths ...string) {
+	for _, path := range append(paths, "hand-typed.dot", "torch-experts.dot") {
+		t.Run(path, func(t *testing.T) { dagbenchtest.Verify(t, m, read(t, path), dagbenchtest.Backend(t, spec)) })
+	}
+}
+
+func TestFilesOnHost(t *testing.T) { verify(t, dagbench.Host(), "cpu") }
+
+func TestFilesOnGPU(t *testing.T) {
+	eachGPUMode(t, func(t *testing.T, m *dagbench.Machine, spec string) { verify(t, m, spec, cholesky) })
+}
+
+func TestCholeskyAgreesWithGonumOnGPU(t *testing.T) {
+	const n = 192
+	eachGPUMode(t, func(t *testing.T, m *dagbench.Machine, spec string) {
+		p, err := m.Prepare(t.Context(), read(t, cholesky), dagbenchtest.Backend(t, spec).Backend, dagbench.Options{Seed: 3})
+		must(t, err)
+		defer func() { must(t, p.Close()) }()
+		must(t, p.Run(t.Context()))
+		a, errA := p.Read(t.Context(), "A")
+		l, errL := p.Read(t.Context(), "L")
+		must(t, errors.Join(errA, errL))
+
+		var factors mat.Cholesky
+		if !factors.Factorize(mat.NewSymDense(n, dag.View[float64](a))) {
+			t.Fatal("A is not positive definite")
+		}
+		var want mat.TriDense
+		factors.LTo(&want)
+		var difference mat.Dense
+		difference.Sub(mat.NewDense(n, n, dag.View[float64](l)), &want)
+		if relative := mat.Norm(&difference, 2) / mat.Norm(&want, 2); !(relative <= 1e-13) {
+			t.Errorf("L is off by %g of its norm", relative)
+		}
+	})
+}

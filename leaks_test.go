@@ -1,0 +1,57 @@
+package dagbench_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/dagbenchtest"
+)
+
+// A footprint counts bytes, but for its goroutines.
+type footprint struct{ deviceFree, heap, resident, goroutines int }
+
+func takeFootprint(t *testing.T, m *dagbench.Machine) (f footprint) {
+	t.Helper()
+	runtime.GC() // once more than FreeOSMemory does, to empty the pools
+	debug.FreeOSMemory()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	statm, err := os.ReadFile("/proc/self/statm")
+	noError(t, err)
+	var virtual, pages int
+	_, err = fmt.Sscan(string(statm), &virtual, &pages)
+	noError(t, err)
+	f = footprint{heap: int(stats.HeapAlloc), resident: pages * os.Getpagesize(), goroutines: runtime.NumGoroutine()}
+	noError(t, m.Device().Do(func() (err error) {
+		f.deviceFree, err = m.Device().FreeMemory()
+		return err
+	}))
+	return f
+}
+
+func TestAThousandCyclesLeaveMemoryFlatOnGPU(t *testing.T) {
+	m, specs := dagbenchtest.GPU(t), gpuModes()
+	g := nominal(t, workload(t, "packets:count=2,size=4100,work=19"))
+	cycles := func(n int) footprint {
+		for i := range n {
+			p, err := m.Prepare(t.Context(), g, dagbenchtest.Backend(t, specs[i%len(specs)]).Backend, dagbench.Options{})
+			noError(t, err)
+			noError(t, errors.Join(p.Run(t.Context()), p.Close()))
+		}
+		return takeFootprint(t, m)
+	}
+	// The first rounds compile, and fill the driver's own caches.
+	before := cycles(5 * len(specs))
+	after := cycles(1000)
+	t.Logf("before %+v, after %+v", before, after)
+	// The driver takes device memory in pieces of 2 MiB.
+	if before.deviceFree-after.deviceFree > 2<<20 || after.heap-before.heap > 256<<10 ||
+		after.resident-before.resident > 16<<20 || after.goroutines > before.goroutines {
+		t.Error("the footprint grew")
+	}
+}

@@ -1,0 +1,212 @@
+package dagbench_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagbenchtest"
+)
+
+func noError(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func errorWith(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v; want %q", err, want)
+	}
+}
+
+// counter adds two to its buffer in each run, and loses counts if runs overlap.
+// On the host, each task calls pause between its read and its write.
+func counter(t *testing.T, pause func()) *dag.Graph {
+	t.Helper()
+	var b dag.Builder
+	count := b.AddBuffer(dag.Buffer{Name: "count", Len: 1, Fill: func(uint64, []byte) {}})
+	task := dag.Task{Args: []dag.Arg{dag.InOut(count.At(0))}, Body: &dag.Body{
+		Name:   "increment",
+		Source: `__device__ void increment(const Ctx& c) { if (c.thread == 0) ++*c.ptr<unsigned>(0); }`,
+		Twin: func(b *dag.Block) {
+			word := &dag.Slice[uint32](b, 0)[0]
+			next := *word + 1
+			pause()
+			*word = next
+		},
+	}}
+	b.AddTask(task, b.AddTask(task))
+	g, err := b.Build()
+	noError(t, err)
+	return g
+}
+
+func prepareCounter(t *testing.T, m *dagbench.Machine, spec string, pause func()) *dagbench.Program {
+	t.Helper()
+	p, err := m.Prepare(t.Context(), counter(t, pause), dagbenchtest.Backend(t, spec).Backend, dagbench.Options{})
+	noError(t, err)
+	t.Cleanup(func() { noError(t, p.Close()) })
+	return p
+}
+
+func requireCount(t *testing.T, p *dagbench.Program, want uint32) {
+	t.Helper()
+	data, err := p.Read(t.Context(), "count")
+	noError(t, err)
+	if got := dag.View[uint32](data)[0]; got != want {
+		t.Errorf("the count is %d; want %d", got, want)
+	}
+}
+
+func runConcurrently(t *testing.T, programs ...*dagbench.Program) {
+	const callers, runs = 6, 20
+	var group sync.WaitGroup
+	for _, p := range programs {
+		for range callers {
+			group.Go(func() {
+				for range runs {
+					runErr := p.Run(t.Context())
+					data, err := p.Read(t.Context(), "count")
+					if err = errors.Join(runErr, err); err != nil || data[0]%2 != 0 {
+						t.Errorf("read %v, with error %v; want the count of whole runs", data, err)
+					}
+				}
+			})
+		}
+	}
+	group.Wait()
+	for _, p := range programs {
+		requireCount(t, p, 2*callers*runs)
+	}
+}
+
+func TestCallersTakeTurns(t *testing.T) {
+	runConcurrently(t, prepareCounter(t, dagbench.Host(), "cpu", runtime.Gosched))
+}
+
+func TestCallersTakeTurnsOnGPU(t *testing.T) {
+	var programs []*dagbench.Program
+	for _, spec := range gpuModes() {
+		programs = append(programs, prepareCounter(t, dagbenchtest.GPU(t), spec, nil))
+	}
+	runConcurrently(t, programs...)
+}
+
+func TestCancellingFreesAWaitingCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, first, second := make(chan struct{}), make(chan error), make(chan error)
+		p := prepareCounter(t, dagbench.Host(), "cpu", func() { <-gate })
+		ctx, cancel := context.WithCancel(t.Context())
+		for _, result := range []chan error{first, second} {
+			go func() { result <- p.Run(ctx) }()
+			synctest.Wait()
+		}
+		cancel()
+		if err := <-second; !errors.Is(err, context.Canceled) {
+			t.Errorf("the waiting run gave %v", err)
+		}
+		close(gate)
+		noError(t, <-first)
+		if err := p.Run(ctx); !errors.Is(err, context.Canceled) {
+			t.Errorf("a later run gave %v", err)
+		}
+		requireCount(t, p, 2)
+	})
+}
+
+func TestCloseWaitsForARun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, results := make(chan struct{}), make(chan error, 2)
+		p := prepareCounter(t, dagbench.Host(), "cpu", func() { <-gate })
+		go func() { results <- p.Run(t.Context()) }()
+		synctest.Wait()
+		go func() { results <- p.Close() }()
+		synctest.Wait()
+		if len(results) > 0 {
+			t.Error("Close returned during a run")
+		}
+		close(gate)
+		noError(t, errors.Join(<-results, <-results))
+	})
+}
+
+// synctest.Test fails if any goroutine outlives it.
+func TestClosingTheMachineEndsItsPrograms(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, m := t.Context(), dagbench.Host()
+		p, err := m.Prepare(ctx, counter(t, func() {}), dagbenchtest.Backend(t, "cpu:workers=5").Backend, dagbench.Options{})
+		noError(t, err)
+		noError(t, errors.Join(p.Run(ctx), m.Close(), m.Close()))
+		_, readErr := p.Read(ctx, "count")
+		_, infoErr := p.Info(ctx)
+		for _, err := range []error{p.Run(ctx), p.Write(ctx, "count", make([]byte, 4)), readErr, infoErr} {
+			errorWith(t, err, "closed")
+		}
+		noError(t, p.Close())
+	})
+}
+
+func TestWriteReplacesABuffer(t *testing.T) {
+	p := prepareCounter(t, dagbench.Host(), "cpu", func() {})
+	errorWith(t, p.Write(t.Context(), "count", make([]byte, 5)), "has 4 bytes, not 5")
+	errorWith(t, p.Write(t.Context(), "cuont", make([]byte, 4)), `did you mean "count"`)
+	noError(t, p.Write(t.Context(), "count", cuda.Bytes([]uint32{40})))
+	noError(t, p.Run(t.Context()))
+	requireCount(t, p, 42)
+}
+
+func TestAFailedRunIsFinal(t *testing.T) {
+	runs := 0
+	p := prepareCounter(t, dagbench.Host(), "cpu", func() { runs++; panic("broken twin") })
+	errorWith(t, p.Run(t.Context()), "broken twin")
+	errorWith(t, p.Run(t.Context()), "broken twin")
+	if runs != 1 {
+		t.Errorf("the twin ran %d times; want 1", runs)
+	}
+}
+
+func TestPrepareRefuses(t *testing.T) {
+	prepare := func(ctx context.Context, spec string, o dagbench.Options) error {
+		_, err := dagbench.Host().Prepare(ctx, counter(t, nil), dagbenchtest.Backend(t, spec).Backend, o)
+		return err
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := prepare(cancelled, "cpu", dagbench.Options{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("with a cancelled context: %v", err)
+	}
+	if err := prepare(t.Context(), "streams", dagbench.Options{}); !errors.Is(err, cuda.ErrUnavailable) {
+		t.Errorf("a GPU backend on the host: %v", err)
+	}
+	errorWith(t, prepare(t.Context(), "cpu", dagbench.Options{Lent: map[string]cuda.Ptr{"count": 256}}), "cannot use lent")
+}
+
+func TestLentBuffersOnGPU(t *testing.T) {
+	m := dagbenchtest.GPU(t)
+	device := m.Device()
+	own := device.NewScope()
+	defer func() { noError(t, device.Do(own.Close)) }()
+	count := []uint32{100}
+	var address cuda.Ptr
+	noError(t, device.Do(func() error { address = cuda.Upload(own, count); return own.Err() }))
+	for _, spec := range gpuModes() {
+		want := count[0] + 2
+		p, err := m.Prepare(t.Context(), counter(t, nil), dagbenchtest.Backend(t, spec).Backend, dagbench.Options{Lent: map[string]cuda.Ptr{"count": address}})
+		noError(t, err)
+		noError(t, errors.Join(p.Run(t.Context()), p.Close()))
+		noError(t, device.Do(func() error { return device.Read(cuda.Bytes(count), address) }))
+		if count[0] != want {
+			t.Errorf("%s left %d in the lent buffer; want %d", spec, count[0], want)
+		}
+	}
+}
