@@ -1,0 +1,75 @@
+package custom
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// Host runs the Go twins one after another.
+type Host struct{}
+
+// Prepare implements backends.Backend.
+func (Host) Prepare(g *dag.Graph, t backends.Target) (backends.Executable, error) {
+	for _, id := range g.Order() {
+		if body := g.Task(id).Body; body != nil && body.Twin == nil {
+			return nil, backends.Unsupportedf("task %q has no Go twin", g.Name(id))
+		}
+	}
+	return &hostRun{g, t.Memory.Host, t.Trace, time.Now()}, nil
+}
+
+type hostRun struct {
+	graph  *dag.Graph
+	memory dag.Memory
+	trace  *backends.Trace
+	origin time.Time
+}
+
+func (x *hostRun) Submit() error {
+	for _, id := range x.graph.Order() {
+		t := x.graph.Task(id)
+		count := max(t.Extent(), 1)
+		if t.Size != nil {
+			if count = x.word(*t.Size, 0); count > t.Extent() {
+				return x.graph.Errorf(id, "its size is %d, above its maximum", count)
+			}
+		}
+		for i := range count {
+			start := uint64(time.Since(x.origin))
+			x.runPart(t, i, count)
+			if x.trace != nil {
+				end := uint64(time.Since(x.origin))
+				x.trace.Add(backends.Span{Arrive: start, Start: start, End: end, Task: id, Block: uint32(i), Blocks: uint32(count)})
+			}
+		}
+	}
+	return nil
+}
+
+func (x *hostRun) word(r dag.Ref, i int) int { return int(dag.View[uint32](x.memory.From(r))[i]) }
+
+func (x *hostRun) runPart(t *dag.Task, index, count int) {
+	b := &dag.Block{Index: index, Count: count, Threads: t.Threads, Args: t.Args, Memory: x.memory}
+	switch {
+	case t.Copy != nil:
+		copy(x.memory.From(t.Copy.Dst)[:t.Copy.Bytes], x.memory.From(t.Copy.Src))
+	case t.Memset != nil:
+		copy(x.memory.From(t.Memset.Dst), bytes.Repeat([]byte{t.Memset.Value}, t.Memset.Bytes))
+	case t.Nested != nil:
+		if b.Inner = t.Nested.Inner; t.Nested.Lengths != nil {
+			b.Inner = x.word(*t.Nested.Lengths, index)
+		}
+		if b.Inner > 0 {
+			t.Body.Twin(b)
+		}
+	default:
+		t.Body.Twin(b)
+	}
+}
+
+func (*hostRun) Wait() error                  { return nil }
+func (*hostRun) Info() (backends.Info, error) { return backends.Info{Plan: "in order"}, nil }
+func (*hostRun) Close() error                 { return nil }

@@ -1,0 +1,51 @@
+// Package custom is a workload and two backends, written with dagbench's
+// exported API alone. Its tests put them through dagbenchtest.
+package custom
+
+import (
+	"math/rand/v2"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+const width = dag.DefaultThreads
+
+var addRows = &dag.Body{
+	Name: "add_rows",
+	Source: `__device__ void add_rows(const Ctx& c) {
+  c.ptr<unsigned>(0)[c.thread] = c.ptr<const unsigned>(1)[c.thread] + c.ptr<const unsigned>(2)[c.thread];
+}`,
+	Twin: func(b *dag.Block) {
+		sum, x, y := dag.Slice[uint32](b, 0), dag.Slice[uint32](b, 1), dag.Slice[uint32](b, 2)
+		for i := range b.Threads {
+			sum[i] = x[i] + y[i]
+		}
+	},
+}
+
+// SumRows returns a graph that adds up at least two random rows, pair by pair.
+func SumRows(rows int) (*dag.Graph, error) {
+	var b dag.Builder
+	input := b.AddBuffer(dag.Buffer{Name: "input", Len: rows * width, Fill: func(seed uint64, data []byte) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		for i := range data {
+			data[i] = byte(r.Uint32())
+		}
+	}})
+	sums := b.AddBuffer(dag.Buffer{Name: "sums", Len: (rows - 1) * width, Output: true})
+
+	type row struct {
+		at     dag.Ref
+		writer []dag.TaskID
+	}
+	var queue []row
+	for i := range rows {
+		queue = append(queue, row{at: input.At(4 * width * i)})
+	}
+	for i := range rows - 1 {
+		x, y, sum := queue[0], queue[1], sums.At(4*width*i)
+		task := dag.Task{Body: addRows, Args: []dag.Arg{dag.Out(sum), dag.In(x.at), dag.In(y.at)}}
+		queue = append(queue[2:], row{sum, []dag.TaskID{b.AddTask(task, append(x.writer, y.writer...)...)}})
+	}
+	return b.Build()
+}
