@@ -88,11 +88,20 @@ func (m *Machine) Close() (err error) {
 // Measure verifies and times g on each backend, as harness.Harness.Measure
 // does, after giving its synthetic tasks their bodies.
 func (m *Machine) Measure(ctx context.Context, workload string, g *dag.Graph, entries []harness.Entry, o harness.Options) ([]result.Row, error) {
+	c, err := m.Case(ctx, workload, g)
+	if err != nil {
+		return nil, err
+	}
+	return c.Measure(ctx, entries, o)
+}
+
+// Case readies g for several measurements that share one reference.
+func (m *Machine) Case(ctx context.Context, workload string, g *dag.Graph) (*harness.Case, error) {
 	g, err := m.realize(ctx, g)
 	if err != nil {
 		return nil, err
 	}
-	return m.harness.Measure(ctx, workload, g, entries, o)
+	return m.harness.Case(workload, g), nil
 }
 
 // UseRates adopts an earlier calibration, as in a result's Environment, so that
@@ -153,7 +162,7 @@ func (m *Machine) bestTime(ctx context.Context, g *dag.Graph) (_ float64, err er
 // Environment describes the machine, with the calibration made so far.
 func (m *Machine) Environment() result.Environment {
 	e := result.Environment{
-		Time: time.Now().UTC().Format(time.RFC3339), Version: Version(),
+		Time: time.Now().UTC().Format(time.RFC3339), Version: Version(), Commit: commit(),
 		Platform: runtime.GOOS + "/" + runtime.GOARCH + " " + runtime.Version(), CPUs: runtime.NumCPU(),
 	}
 	d := m.Device()
@@ -173,10 +182,11 @@ func (m *Machine) Environment() result.Environment {
 	return e
 }
 
+const module = "github.com/dagbench/dagbench"
+
 // Version returns the module's version as the Go toolchain recorded it, which
 // for a build from a clone includes the commit.
 func Version() string {
-	const module = "github.com/dagbench/dagbench"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {
 			if m.Path == module && m.Version != "" {
@@ -185,6 +195,18 @@ func Version() string {
 		}
 	}
 	return "(devel)"
+}
+
+// commit is empty in another module's program, whose revision is not ours.
+func commit() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == module {
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" {
+				return s.Value
+			}
+		}
+	}
+	return ""
 }
 
 func onGPU(b backends.Backend) bool {

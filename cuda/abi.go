@@ -6,9 +6,12 @@ const (
 	attributeThreadsPerBlock = 1
 	attributeClockKHz        = 13
 	attributeSMs             = 16
+	attributePCIBus          = 33
+	attributePCIDevice       = 34
 	attributeL2Bytes         = 38
 	attributeThreadsPerSM    = 39
 	attributeCopyEngines     = 40
+	attributePCIDomain       = 50
 	attributeMajor           = 75
 	attributeMinor           = 76
 	attributeSharedPerBlock  = 97 // with opt-in

@@ -31,21 +31,29 @@ type answerKey struct {
 	changed []dag.BufferID
 }
 
+// changes says of each buffer whether a run may leave it other than it found it.
+func (k *answerKey) changes() []bool {
+	changes := make([]bool, len(k.graph.Buffers()))
+	for id := range changes {
+		changes[id] = k.graph.Buffers()[id].Fill == nil
+	}
+	for id := range dag.TaskID(k.graph.Len()) {
+		k.graph.Task(id).Touches(func(r dag.Ref, a dag.Access) { changes[r.Buffer] = changes[r.Buffer] || a != dag.Reads })
+	}
+	return changes
+}
+
 func (k *answerKey) makeInputs() {
 	if k.initial != nil {
 		return
 	}
-	buffers := k.graph.Buffers()
-	written := make([]bool, len(buffers))
-	for id := range dag.TaskID(k.graph.Len()) {
-		k.graph.Task(id).Touches(func(r dag.Ref, a dag.Access) { written[r.Buffer] = written[r.Buffer] || a != dag.Reads })
-	}
+	buffers, changes := k.graph.Buffers(), k.changes()
 	k.initial = make(dag.Memory, len(buffers))
 	for id := range dag.BufferID(len(buffers)) {
 		if buffers[id].Fill != nil {
 			k.initial[id] = reference.Initial(k.graph, id, k.seed)
 		}
-		if buffers[id].Fill == nil || written[id] {
+		if changes[id] {
 			k.changed = append(k.changed, id)
 		}
 	}
@@ -68,6 +76,26 @@ func (k *answerKey) resetOnHost(m dag.Memory, id dag.BufferID) {
 	} else {
 		copy(m[id], k.initial[id])
 	}
+}
+
+// hostBytes returns the host memory that a bed would add, with what the key has yet to make.
+func (k *answerKey) hostBytes(onGPU bool) (need int) {
+	changes, solvable, largestOutput := k.changes(), k.solvableOnHost(), 0
+	for id, b := range k.graph.Buffers() {
+		for _, held := range [...]bool{
+			k.initial == nil && b.Fill != nil,
+			k.want == nil && (solvable && changes[id] || !solvable && b.Output),
+			onGPU && b.Space != dag.Device || !onGPU && changes[id],
+		} {
+			if held {
+				need += b.Bytes()
+			}
+		}
+		if onGPU && b.Output {
+			largestOutput = max(largestOutput, b.Bytes())
+		}
+	}
+	return need + largestOutput
 }
 
 func (k *answerKey) solvableOnHost() bool {

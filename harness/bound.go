@@ -6,28 +6,38 @@ import (
 	"math"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 )
 
-// lowerBound times every task alone, and returns the largest of the critical
-// path and each engine's total work over its capacity, in microseconds.
-func lowerBound(b *deviceBed, serial backends.Backend) (float64, error) {
+// aloneTimes follow from the time of each task alone, in microseconds.
+type aloneTimes struct {
+	// bound is the largest of the critical path and each engine's total work over its capacity.
+	bound float64
+	mean  float64
+}
+
+func timeAlone(b *deviceBed, serial backends.Backend) (*aloneTimes, error) {
 	if serial == nil {
-		return 0, errors.New("the harness has no serial backend")
+		return nil, errors.New("the harness has no serial backend")
 	}
 	// Of two runs the shorter is taken, which is the warm one.
 	t, err := traceRuns(b, serial, 2)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	transfers := transferTimer{bed: b, known: map[transferKind]float64{}}
-	bound := t.bound(b.scope.Device().Properties, transfers.time)
-	return bound, transfers.err
+	times := t.alone(b.scope.Device().Properties, transfers.time)
+	if transfers.err != nil {
+		return nil, transfers.err
+	}
+	return &times, nil
 }
 
-func (t *timeline) bound(device cuda.Properties, transferTime func(dag.TaskID) float64) float64 {
+func (t *timeline) alone(device cuda.Properties, transferTime func(dag.TaskID) float64) aloneTimes {
 	g := t.graph
 	alone := make([]float64, g.Len())
 	var work [3]float64 // by dag.Direction
@@ -49,7 +59,8 @@ func (t *timeline) bound(device cuda.Properties, transferTime func(dag.TaskID) f
 			work[dag.OnDevice] += share * float64(s.End-s.Start) / nsPerUS
 		}
 	}
-	return max(g.CriticalPath(func(id dag.TaskID) float64 { return alone[id] }), work[0], work[1], work[2])
+	path := g.CriticalPath(func(id dag.TaskID) float64 { return alone[id] })
+	return aloneTimes{max(path, work[0], work[1], work[2]), thousandths(stat.Mean(alone, nil))}
 }
 
 type transferKind struct {

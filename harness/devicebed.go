@@ -10,6 +10,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/reference"
+	"github.com/dagbench/dagbench/internal/stage"
 	"github.com/dagbench/dagbench/internal/store"
 )
 
@@ -28,6 +29,8 @@ type deviceBed struct {
 	// distances has a float64 for each check, on the device and on the host.
 	distances     cuda.Ptr
 	hostDistances []byte
+	// flush, if it has any bytes, ends each reset.
+	flush cuda.Fill
 }
 
 // A deviceCheck passes an output whose distance from the expected one is zero,
@@ -66,11 +69,11 @@ func newDeviceBed(scope *cuda.Scope, toolkit *cuda.Toolkit, key *answerKey, seri
 	}
 	if key.solvableOnHost() {
 		err = key.solveOnHost()
-	} else {
+	} else if key.want == nil {
 		err = b.solveSerially(serial)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("computing the reference: %w", err)
+		return nil, fmt.Errorf("%s: %w", stage.Reference, err)
 	}
 	return b, b.loadChecks()
 }
@@ -137,6 +140,14 @@ func (b *deviceBed) loadChecks() error {
 	return b.scope.Err()
 }
 
+// chill has every reset from now on push the buffers out of the L2 cache.
+func (b *deviceBed) chill() error {
+	// The cache is not strictly least-recently-used, so its own size would leave some behind.
+	bytes := 2 * b.scope.Device().L2Bytes
+	b.flush = cuda.Fill{Dst: b.scope.Alloc(bytes), Bytes: bytes}
+	return b.scope.Err()
+}
+
 func (b *deviceBed) reset() (err error) {
 	for _, id := range b.answers.changed {
 		at, bytes := b.memory.Addresses[id], b.answers.graph.Buffers()[id].Bytes()
@@ -147,6 +158,9 @@ func (b *deviceBed) reset() (err error) {
 		} else {
 			err = cmp.Or(err, b.stream.Fill(cuda.Fill{Dst: at, Bytes: bytes, Value: reference.Poison}))
 		}
+	}
+	if b.flush.Bytes > 0 {
+		err = cmp.Or(err, b.stream.Fill(b.flush))
 	}
 	return cmp.Or(err, b.stream.Synchronize())
 }

@@ -26,6 +26,7 @@ const (
 // sample gives the trials turns, so that drift in clocks or load falls on all
 // alike. All go on while any needs more, unless their budget is spent.
 func (m *measurement) sample(b bed, trials []*trial) {
+	gpu := watch{device: b.target().Device}
 	for round := 0; m.ctx.Err() == nil && slices.ContainsFunc(trials, m.needsMore); round++ {
 		for i := range trials {
 			if t := trials[(i+round)%len(trials)]; m.mayContinue(t) && m.ctx.Err() == nil {
@@ -33,15 +34,32 @@ func (m *measurement) sample(b bed, trials []*trial) {
 				t.fail(m.turn(b, t))
 			}
 		}
+		for _, t := range trials {
+			t.abandoned = t.abandoned || m.hopeless(t)
+		}
+		gpu.glance()
+	}
+	gpu.look()
+	for _, t := range trials {
+		gpu.annotate(t)
 	}
 }
 
+func (m *measurement) hopeless(t *trial) bool {
+	return m.Hopeless > 0 && slices.ContainsFunc(m.trials, func(rival *trial) bool {
+		return rival.alive() && rival.least > 0 && t.least > m.Hopeless*rival.least
+	})
+}
+
 func (m *measurement) mayContinue(t *trial) bool {
-	n := len(t.timing.Samples)
-	if m.Samples > 0 {
-		return t.alive() && n < m.Samples
+	switch n := len(t.timing.Samples); {
+	case !t.alive() || t.abandoned:
+		return false
+	case m.Samples > 0:
+		return n < m.Samples
+	default:
+		return n < fewestSamples || n < mostSamples && t.spent < m.Budget
 	}
-	return t.alive() && (n < fewestSamples || n < mostSamples && t.spent < m.Budget)
 }
 
 func (m *measurement) needsMore(t *trial) bool {
@@ -63,7 +81,9 @@ func (m *measurement) turn(b bed, t *trial) error {
 	defer func() { t.spent += time.Since(start) }()
 	warmUps, samples := 0, 1
 	if n := len(t.timing.Samples); n == 0 && t.timing.FirstRun < 20*short {
-		warmUps = 3
+		if warmUps = 3; m.hopeless(t) {
+			warmUps = 1
+		}
 	} else if n > 0 && t.timing.Samples[n-1] < short {
 		warmUps, samples = 1, shortTurn
 	}
@@ -72,8 +92,8 @@ func (m *measurement) turn(b bed, t *trial) error {
 		if err != nil {
 			return fmt.Errorf("on a repeat run: %w", err)
 		}
-		if i >= 0 {
-			t.submits, t.timing.Samples = append(t.submits, submit), append(t.timing.Samples, latency)
+		if t.least = min(t.least, latency); i >= 0 {
+			t.record(submit, latency)
 		}
 	}
 	return nil

@@ -20,10 +20,15 @@ type trial struct {
 	exe     backends.Executable
 	submits []float64
 	spent   time.Duration
+	// least is the shortest run so far, and abandoned says that it was hopeless.
+	least     float64
+	abandoned bool
 }
 
 func (t *trial) alive() bool    { return t.err == nil }
 func (t *trial) fail(err error) { t.err = cmp.Or(t.err, err) }
+
+func (t *trial) warn(text string) { t.row.Warnings = append(t.row.Warnings, text) }
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
@@ -65,11 +70,19 @@ func (t *trial) prepare(b bed) (err error) {
 }
 
 // firstRun is verified on the host, and so owes nothing to the check on the device.
-func (t *trial) firstRun(b bed) (err error) {
-	if _, t.timing.FirstRun, err = runOnce(b, t.exe); err != nil {
+func (t *trial) firstRun(b bed, counted bool) error {
+	submit, latency, err := runOnce(b, t.exe)
+	if err != nil {
 		return err
 	}
+	if t.timing.FirstRun, t.least = latency, latency; counted {
+		t.record(submit, latency)
+	}
 	return b.key().verify(b.store())
+}
+
+func (t *trial) record(submit, latency float64) {
+	t.submits, t.timing.Samples = append(t.submits, submit), append(t.timing.Samples, latency)
 }
 
 // stop takes the backend's own figures and closes it.
@@ -94,7 +107,7 @@ func (t *trial) stop() error {
 	return cmp.Or(err, t.exe.Close())
 }
 
-func (t *trial) trace(b bed) error {
+func (t *trial) trace(b bed, detailed bool) error {
 	// Where runs are short, the middle one of several is a steadier witness.
 	const short, repeats = 20_000, 5
 	runs := 1
@@ -103,7 +116,7 @@ func (t *trial) trace(b bed) error {
 	}
 	timeline, err := traceRuns(b, t.Backend, runs)
 	if errors.Is(err, errTraceTooLong) {
-		t.row.Warnings = append(t.row.Warnings, err.Error())
+		t.warn(err.Error())
 		return nil
 	}
 	if err != nil {
@@ -111,19 +124,27 @@ func (t *trial) trace(b bed) error {
 	}
 	if t.onGPU {
 		t.timing.Traced = timeline.summary(b.target().Device.Properties)
+	} else if t.row.TaskTime = timeline.workPerTask(); detailed {
+		t.timing.Traced = timeline.summary(timeline.asDevice())
+	}
+	if detailed {
+		t.timing.Timeline = timeline.detail()
 	}
 	return nil
 }
 
 func (t *trial) finalRow() result.Row {
 	if t.err != nil {
-		t.row.Status, t.row.Reason, t.row.Warnings = statusOf(t.err), t.err.Error(), nil
+		t.row.Status, t.row.Reason, t.row.Warnings = result.Failed, t.err.Error(), nil
+		if errors.Is(t.err, errors.ErrUnsupported) {
+			t.row.Status = result.Unsupported
+		}
 		return t.row
 	}
 	t.row.Status, t.row.Timing = result.OK, &t.timing
 	t.row.Warnings = append(t.row.Warnings, summarise(&t.timing, t.submits)...)
 	if t.timing.Median < t.timing.Bound {
-		t.row.Warnings = append(t.row.Warnings, "under the lower bound: tasks this short run faster back to back, in warm caches, than alone")
+		t.warn("under the lower bound: tasks this short run faster back to back, in warm caches, than alone")
 	}
 	return t.row
 }

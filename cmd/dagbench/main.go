@@ -46,6 +46,8 @@ func main() {
 	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
+var errInterrupted = errors.New("interrupted")
+
 // interruptible gives a command the chance to finish in order after Ctrl-C. A second one ends it at once.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
@@ -61,7 +63,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), reportCommand(), compareCommand(), listCommand(), inspectCommand(), exportCommand(), kernelsCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(runCommand(), adviseCommand(), sweepCommand(), traceCommand(),
+		reportCommand(), compareCommand(), listCommand(), inspectCommand(), exportCommand(), kernelsCommand(), doctorCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -7,16 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dagbench/dagbench"
-	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
-	"github.com/dagbench/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/report"
 )
 
@@ -30,144 +26,94 @@ var defaultSuite = []string{
 }
 
 type runner struct {
-	backends, workloads []string
-	job                 worker.Job
-	pool                worker.Pool
-	in                  *input
-	out                 *output
+	*bench
+	workloads []string
+	// tasks counts each workload's.
+	tasks []int
 }
 
 func runCommand() *cobra.Command {
-	r := &runner{}
 	cmd := &cobra.Command{
 		Use:   "run [SPEC|FILE]...",
 		Short: "Verify and time workloads on backends",
 		Example: "  dagbench run\n" +
 			"  dagbench run --backend=dynpar --backend=fused --workload=stencil_1d:width=128\n" +
 			"  dagbench run --backend=all --workload=graph.dot --out=results.csv",
-		RunE: r.run,
 	}
-	r.in, r.out = addInputFlags(cmd), addOutputFlags(cmd, report.Formats()...)
+	r := &runner{bench: newBench(cmd, report.Formats()...)}
+	r.addRowFlags("every one available", time.Second)
 	f := cmd.Flags()
-	f.StringArrayVarP(&r.backends, "backend", "b", nil, "a backend `SPEC`, or all; may be repeated (default: every one available)")
 	f.StringArrayVarP(&r.workloads, "workload", "w", nil, "a workload `SPEC` or file; may be repeated (default: a short suite)")
-	f.Uint64Var(&r.job.Seed, "seed", 1, "seed of the input data")
-	f.IntVar(&r.job.Samples, "samples", 0, "timed runs for each row (default: until the interval is tight or the budget spent)")
-	f.DurationVar(&r.job.Budget, "budget", time.Second, "time for sampling each row")
-	f.BoolVar(&r.job.Trace, "trace", true, "make the traced run, which gives achieved occupancy and checks the order of tasks")
-	f.BoolVar(&r.job.Bound, "bound", true, "time each task alone, for the lower bound")
+	f.BoolVar(&r.job.Timeline, "timeline", false, "keep each traced run in detail, for the json and html formats")
+	f.BoolVar(&r.job.Once, "once", false, "make one verified run on each backend and no other, for a profiler (which must follow child processes)")
 	f.StringVar(&r.job.SaveDir, "save", "", "write the workload's verified output buffers to `DIR`, as .npy")
-	f.IntVar(&r.pool.Device, "device", 0, "number of the GPU")
-	f.DurationVar(&r.pool.Timeout, "timeout", 2*time.Minute, "fail a row whose compilation, reference or run takes longer")
+	for _, other := range []string{"samples", "budget", "timeline"} {
+		cmd.MarkFlagsMutuallyExclusive("once", other)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if r.workloads = append(r.workloads, args...); len(r.workloads) == 0 {
+			r.workloads = defaultSuite
+		}
+		if err := r.checkAll(); err != nil {
+			return err
+		}
+		return r.withWorker(len(r.workloads), true, r.run)
+	}
 	return cmd
 }
 
-// check finds every fault in the flags and workloads before any is measured, and counts their tasks.
-func (r *runner) check(stderr io.Writer) (tasks []int, err error) {
-	if r.job.Samples < 0 || r.pool.Device < 0 || r.job.Budget <= 0 || r.pool.Timeout <= 0 {
-		return nil, errors.New("--samples and --device cannot be negative, and --budget and --timeout must be above zero")
+// checkAll finds every fault in the flags and workloads before any is measured.
+func (r *runner) checkAll() error {
+	if err := r.check(r.workloads); err != nil {
+		return err
 	}
-	if r.backends, err = expandBackends(r.backends); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(r.out.check(), r.in.check(r.workloads)); err != nil {
-		return nil, err
+	if r.job.Timeline && !r.job.Trace {
+		return errors.New("--timeline needs the traced run")
 	}
 	for _, workload := range r.workloads {
 		g, _, err := r.in.load(workload)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		tasks = append(tasks, g.Len())
+		r.tasks = append(r.tasks, g.Len())
 		for _, note := range g.Notes() {
 			// A table on standard output shows them anyway.
 			if r.out.format != "table" || r.out.path != "" {
-				fmt.Fprintln(stderr, plain.Line(workload+": "+note))
+				r.tell("%s", plain.Line(workload+": "+note))
 			}
 		}
 	}
 	if r.job.SaveDir == "" {
-		return tasks, nil
-	}
-	if len(r.workloads) != 1 {
-		return nil, errors.New("--save takes exactly one workload")
-	}
-	if err := os.MkdirAll(r.job.SaveDir, 0o755); err != nil {
-		return nil, fmt.Errorf("--save: %w", err)
-	}
-	return tasks, checkWritable("--save", r.job.SaveDir)
-}
-
-// start starts the worker. Only when no backend was named may the host stand in for a missing GPU.
-func (r *runner) start(ctx context.Context, cmd *cobra.Command) error {
-	if len(r.backends) > 0 {
-		if !slices.ContainsFunc(r.backends, worker.NeedsGPU) {
-			r.pool.Device = -1
-		}
-		if err := r.pool.Start(ctx); err != nil {
-			return err
-		}
-		return checkToolkit(r.backends)
-	}
-	err := r.pool.Start(ctx)
-	if errors.Is(err, cuda.ErrUnavailable) && !cmd.Flags().Changed("device") {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%v\nRunning the cpu backend only.\n", err)
-		r.backends, r.pool.Device = []string{"cpu"}, -1
-		return r.pool.Start(ctx)
-	}
-	for _, b := range dagbench.Backends() {
-		if lack := checkToolkit([]string{b.Name}); lack == nil {
-			r.backends = append(r.backends, b.Name)
-		} else if err == nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Leaving out %v\n", lack)
-		}
-	}
-	return err
-}
-
-func (r *runner) run(cmd *cobra.Command, args []string) error {
-	if r.workloads = append(r.workloads, args...); len(r.workloads) == 0 {
-		r.workloads = defaultSuite
-	}
-	tasks, err := r.check(cmd.ErrOrStderr())
-	if err != nil {
-		return err
-	}
-	write, err := report.WriterFor(r.out.format)
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible(cmd.Context())
-	defer stop()
-	progress := newProgress(cmd.ErrOrStderr(), len(r.workloads))
-	r.pool.Progress, r.pool.Log = progress.activity, cmd.ErrOrStderr()
-	defer r.pool.Close()
-	if err := r.start(ctx, cmd); err != nil {
-		return failed(err)
-	}
-
-	file := &result.File{SchemaVersion: result.SchemaVersion, Rows: []result.Row{}}
-	r.job.Backends, r.job.Files = r.backends, r.in.files
-	for i := 0; i < len(r.workloads) && err == nil; i++ {
-		var rows []result.Row
-		r.job.Workload = r.workloads[i]
-		progress.begin(i, r.job.Workload)
-		rows, err = r.pool.Measure(ctx, r.job, tasks[i])
-		file.Rows = append(file.Rows, rows...)
-	}
-	progress.end()
-	file.Environment = r.pool.Environment
-	file.Environment.Seed = r.job.Seed
-	if err != nil {
-		err = fmt.Errorf("interrupted, with %d of %d rows finished", len(file.Rows), len(r.workloads)*len(r.backends))
-	}
-	return failed(cmp.Or(r.out.write(func(w io.Writer) error { return write(w, file) }), err, firstFailure(file.Rows)))
-}
-
-func firstFailure(rows []result.Row) error {
-	bad := slices.DeleteFunc(slices.Clone(rows), func(r result.Row) bool { return r.Status != result.Failed })
-	if len(bad) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d of %d rows failed; the first is %s on %s: %s", len(bad), len(rows), bad[0].Workload, bad[0].Backend, bad[0].Reason)
+	if len(r.workloads) != 1 {
+		return errors.New("--save takes exactly one workload")
+	}
+	if err := os.MkdirAll(r.job.SaveDir, 0o755); err != nil {
+		return fmt.Errorf("--save: %w", err)
+	}
+	return checkWritable("--save", r.job.SaveDir)
+}
+
+func (r *runner) run(ctx context.Context) (err error) {
+	var all, rows []result.Row
+	for i := 0; i < len(r.workloads) && err == nil; i++ {
+		r.job.Workload = r.workloads[i]
+		r.bar.begin(i, r.job.Workload)
+		rows, err = r.pool.Measure(ctx, r.job, r.tasks[i])
+		all = append(all, rows...)
+	}
+	if err != nil {
+		err = fmt.Errorf("interrupted, with %d of %d rows finished", len(all), len(r.workloads)*len(r.job.Backends))
+	}
+	return cmp.Or(r.writeRows(all), err, firstFailure(all))
+}
+
+func (b *bench) writeRows(rows []result.Row) error {
+	b.bar.end()
+	write, err := report.WriterFor(b.out.format)
+	if err != nil {
+		return err
+	}
+	return b.out.write(func(w io.Writer) error { return write(w, b.file(rows)) })
 }

@@ -13,8 +13,10 @@ type File struct {
 
 // Environment says where and with what the rows were measured.
 type Environment struct {
-	Time     string `json:"time"` // RFC 3339
-	Version  string `json:"dagbench"`
+	Time    string `json:"time"` // RFC 3339
+	Version string `json:"dagbench"`
+	// Commit is the revision that was built, if the build recorded it.
+	Commit   string `json:"commit,omitempty"`
 	Platform string `json:"platform"`
 	CPUs     int    `json:"cpus"`
 	Seed     uint64 `json:"seed"`
@@ -87,11 +89,23 @@ type Timing struct {
 	Phases   map[string]float64 `json:"setup_phases_us,omitempty"`
 	FirstRun float64            `json:"first_run_us"`
 
-	// GPU figures are nil for a backend on the host.
+	// Cold says that the L2 cache was flushed before each run.
+	Cold bool `json:"cold,omitempty"`
+	// Clocks is nil unless the driver's management library could read them.
+	Clocks *Clocks `json:"clocks,omitempty"`
+
+	// GPU figures are nil for a backend on the host. Asked for a timeline, it
+	// has Traced, with each goroutine as an SM that holds one block.
 	*Kernels
 	*Traced
 	// Bound is the least time that the workload's tasks allow, or 0 if it was not measured.
 	Bound float64 `json:"bound_us,omitempty"`
+}
+
+// Clocks are the GPU's speeds, in MHz, when its SMs were seen at their slowest during sampling.
+type Clocks struct {
+	SM     int `json:"sm_mhz"`
+	Memory int `json:"memory_mhz"`
 }
 
 // Kernels describes what a GPU backend launches.
@@ -113,8 +127,26 @@ type Traced struct {
 	Marks      []Mark   `json:"marks,omitempty"`
 	// OverTime is the achieved occupancy in equal slices of DeviceTime.
 	OverTime []float64 `json:"occupancy_over_time,omitempty"`
+	Path     *Path     `json:"path,omitempty"`
 	// Timeline is kept only on request.
 	Timeline *Timeline `json:"timeline,omitempty"`
+}
+
+// A Path divides the device time along the chain of tasks that decided it: the
+// one that ended last, the last of its predecessors to end, and so on back.
+type Path struct {
+	// Kernels is the time in the chain's kernel tasks. Copies is that in its
+	// transfers, and waiting while only other transfers ran.
+	Kernels float64 `json:"kernels_us"`
+	Copies  float64 `json:"copies_us"`
+	// For the rest, its next task was ready and had not started. Idle is with no task running;
+	// Barrier, until all earlier levels had ended; Crowded, with nearly PeakTasks running; Queued, with fewer.
+	Idle    float64 `json:"idle_us"`
+	Barrier float64 `json:"barrier_us"`
+	Crowded float64 `json:"crowded_us"`
+	Queued  float64 `json:"queued_us"`
+	// PeakTasks is the most kernel tasks that ran at once.
+	PeakTasks int `json:"peak_tasks"`
 }
 
 // A Mark is when a marked task finished, from the start of the run on the device.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/spectext"
 	"github.com/dagbench/dagbench/internal/verdict"
 )
 
@@ -143,11 +144,7 @@ func (s Summary) Lines() (lines []string) {
 // withSettings adds options to a spec.
 func withSettings(spec string, settings []result.Setting) string {
 	for _, s := range settings {
-		separator := ":"
-		if strings.Contains(spec, ":") {
-			separator = ","
-		}
-		spec += separator + s.Key + "=" + s.Value
+		spec = spectext.With(spec, s.Key, s.Value)
 	}
 	return spec
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/stage"
 )
 
 // A Pool keeps one worker at a time, and replaces it when it must.
@@ -26,6 +28,8 @@ type Pool struct {
 	// Environment is the latest that a worker has reported.
 	Environment result.Environment
 	current     *process
+	// activity is where the latest request had got to when it ended.
+	activity string
 }
 
 // unavailable is a worker's report that it has no usable GPU.
@@ -40,8 +44,16 @@ func (p *Pool) Start(ctx context.Context) error { return p.ensure(ctx, nil) }
 // Close ends the worker.
 func (p *Pool) Close() {
 	if p.current != nil {
-		p.current.stop()
+		p.current.dismiss()
 		p.current = nil
+	}
+}
+
+// UseRates has the next job adopt an earlier calibration.
+func (p *Pool) UseRates(rates map[string]result.Rate) {
+	if len(rates) > 0 {
+		p.Close()
+		p.Environment.Calibration = rates
 	}
 }
 
@@ -65,7 +77,7 @@ func (p *Pool) ensure(ctx context.Context, settings []string) (err error) {
 
 func (p *Pool) ask(ctx context.Context, r request, timeout time.Duration) (event, error) {
 	e, err := p.current.ask(ctx, r, timeout, p.Progress)
-	if err != nil {
+	if p.activity = p.current.activity; err != nil {
 		p.current = nil
 	} else if e.Environment.Time != "" {
 		p.Environment = *e.Environment
@@ -84,7 +96,7 @@ func (p *Pool) Measure(ctx context.Context, job Job, tasks int) ([]result.Row, e
 		}
 		var together []int
 		for i, other := range job.Backends {
-			if slices.Equal(settingsOf(other), settingsOf(name)) {
+			if NeedsGPU(other) == NeedsGPU(name) && slices.Equal(settingsOf(other), settingsOf(name)) {
 				together = append(together, i)
 			}
 		}
@@ -93,29 +105,45 @@ func (p *Pool) Measure(ctx context.Context, job Job, tasks int) ([]result.Row, e
 	return slices.DeleteFunc(rows, func(r result.Row) bool { return r.Status == "" }), ctx.Err()
 }
 
-// fill measures the chosen rows together. If that ends badly for the worker,
-// it tries each alone, since any one of them may have been the cause.
+// attempt sends a job to a fit worker. An error or a spoiled event means that the worker is gone.
+func (p *Pool) attempt(ctx context.Context, job *Job) (e event, err error) {
+	if err := ctx.Err(); err != nil {
+		return e, err
+	}
+	if err := p.ensure(ctx, settingsOf(job.Backends[0])); err != nil {
+		return e, err
+	}
+	if e, err = p.ask(ctx, request{Job: job}, p.Timeout); e.Spoiled {
+		p.Close()
+	}
+	return e, err
+}
+
+// fill measures the chosen rows together. If that ends badly for the worker, it
+// tries again without whatever may have been the cause.
 func (p *Pool) fill(ctx context.Context, job *Job, tasks int, rows []result.Row, chosen []int) {
 	part := *job
 	part.Backends = nil
 	for _, i := range chosen {
 		part.Backends = append(part.Backends, job.Backends[i])
 	}
-	var e event
-	err := ctx.Err()
-	if err == nil {
-		err = p.ensure(ctx, settingsOf(part.Backends[0]))
-	}
-	if err == nil {
-		e, err = p.ask(ctx, request{Job: &part}, p.Timeout)
-	}
-	if e.Spoiled {
-		p.Close()
+	e, err := p.attempt(ctx, &part)
+	// With several backends, a spoiled device may have been so before the bound was tried.
+	if p.activity == stage.Bound && (err != nil || e.Spoiled && len(chosen) == 1) {
+		lack := "no lower bound: " + cmp.Or(err, errors.New("a task faulted when run alone")).Error()
+		part.Bound = false
+		e, err = p.attempt(ctx, &part)
+		for i := range e.Rows {
+			if e.Rows[i].Status == result.OK {
+				e.Rows[i].Warnings = append(e.Rows[i].Warnings, lack)
+			}
+		}
 	}
 	if err != nil && ctx.Err() != nil {
 		return
 	}
-	if (err != nil || e.Spoiled) && len(chosen) > 1 {
+	// A failure before any backend has had its turn would only repeat for each.
+	if shared := p.activity == stage.Loading || p.activity == stage.Reference; (err != nil || e.Spoiled) && len(chosen) > 1 && !shared {
 		for _, i := range chosen {
 			p.fill(ctx, job, tasks, rows, []int{i})
 		}

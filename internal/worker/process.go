@@ -16,7 +16,9 @@ import (
 type process struct {
 	cmd      *exec.Cmd
 	settings []string
-	requests *json.Encoder
+	requests io.WriteCloser
+	// activity is the last that it reported of its latest request.
+	activity string
 	events   chan event // closed when the worker's end of the pipe is
 }
 
@@ -44,7 +46,7 @@ func startProcess(settings []string, log io.Writer) (*process, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	p := &process{cmd, settings, json.NewEncoder(in), make(chan event)}
+	p := &process{cmd: cmd, settings: settings, requests: in, events: make(chan event)}
 	go func() {
 		defer close(p.events)
 		defer func() { _ = r.Close() }()
@@ -61,27 +63,39 @@ func startProcess(settings []string, log io.Writer) (*process, error) {
 
 // ask sends a request and returns the event that ends it. After an error the process is gone.
 func (p *process) ask(ctx context.Context, r request, timeout time.Duration, progress func(string)) (event, error) {
-	activity := "starting"
-	_ = p.requests.Encode(r) // a worker that cannot read has also closed its events
+	p.activity = "starting"
+	_ = json.NewEncoder(p.requests).Encode(r) // a worker that cannot read has also closed its events
 	for {
 		select {
 		case e, alive := <-p.events:
 			switch {
 			case !alive:
-				return e, fmt.Errorf("the worker process ended while %s: %s", activity, p.stop())
+				return e, fmt.Errorf("the worker process ended while %s: %s", p.activity, p.stop())
 			case e.Environment != nil:
 				return e, nil
 			}
-			activity = e.Activity
-			progress(activity)
+			if p.activity = e.Activity; progress != nil {
+				progress(e.Activity)
+			}
 		case <-time.After(timeout):
 			p.stop()
-			return event{}, fmt.Errorf("timed out after %v while %s", timeout, activity)
+			return event{}, fmt.Errorf("timed out after %v while %s", timeout, p.activity)
 		case <-ctx.Done():
 			p.stop()
 			return event{}, ctx.Err()
 		}
 	}
+}
+
+// dismiss gives an idle process the time to end by itself.
+func (p *process) dismiss() {
+	const patience = 5 * time.Second
+	_ = p.requests.Close() // stop follows in any case
+	select {
+	case <-p.events:
+	case <-time.After(patience):
+	}
+	p.stop()
 }
 
 // stop ends the process, if it has not ended, and says how it went.

@@ -21,6 +21,11 @@ type Job struct {
 	Seed     uint64
 	Samples  int
 	Budget   time.Duration
+	// These are as in harness.Options.
+	Hopeless             float64
+	Cold, Once, Timeline bool
+	// CompileAhead compiles for all of the backends at once, which takes that time out of their set-up.
+	CompileAhead bool
 	// Trace and Bound ask for the traced run and the lower bound.
 	Trace, Bound bool
 	// SaveDir, if set, receives the outputs.

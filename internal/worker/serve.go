@@ -4,16 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/dagbench/dagbench"
-	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/source"
 )
 
-// Serve answers a Pool's requests, and ends the process when the Pool's own ends.
+// Serve answers a Pool's requests until it hangs up, and then the program should
+// end. If that comes in the middle of a job, Serve ends the process itself.
 func Serve() {
 	// Standard output is left to the kernels' printf.
 	events := json.NewEncoder(os.NewFile(3, "events"))
@@ -22,65 +21,57 @@ func Serve() {
 			os.Exit(1)
 		}
 	}
+	var busy atomic.Bool
 	requests := make(chan request)
 	go func() {
 		for in := json.NewDecoder(os.Stdin); ; {
 			var r request
 			if in.Decode(&r) != nil {
-				os.Exit(0)
+				break
 			}
+			busy.Store(true)
 			requests <- r
 		}
+		if busy.Load() {
+			os.Exit(0)
+		}
+		close(requests)
 	}()
 
-	machine, setup := dagbench.Host(), <-requests
-	if setup.Device >= 0 {
-		var err error
-		if machine, err = dagbench.Open(setup.Device); err != nil {
-			send(event{Environment: &result.Environment{}, Error: err.Error()})
-			return
-		}
-	}
-	machine.UseRates(setup.Rates)
-	send(event{Environment: new(machine.Environment())})
+	s := &server{machine: dagbench.Host(), progress: throttled(func(activity string) { send(event{Activity: activity}) })}
 	for r := range requests {
-		rows, err := measure(machine, r.Job, func(activity string) { send(event{Activity: activity}) })
-		done := event{Environment: new(machine.Environment()), Rows: rows}
-		if err != nil {
-			done.Error = err.Error()
-		}
-		if d := machine.Device(); d != nil {
-			done.Spoiled = d.Do(d.Synchronize) != nil
-		}
+		done := s.answer(r)
+		busy.Store(false)
 		send(done)
 	}
+	// Releasing the context is what makes a profiler or sanitizer write out its records.
+	_ = s.machine.Close() // nobody is left to tell
 }
 
-func measure(machine *dagbench.Machine, job *Job, progress func(string)) ([]result.Row, error) {
-	g, err := source.Load(job.Workload, job.Files)
-	if err != nil {
-		return nil, err
+func (s *server) answer(r request) (done event) {
+	var err error
+	if r.Job != nil {
+		done.Rows, err = s.measure(context.Background(), r.Job)
+	} else if err = s.open(r.Device, r.Rates); err != nil {
+		return event{Environment: &result.Environment{}, Error: err.Error()}
 	}
-	entries := make([]harness.Entry, len(job.Backends))
-	for i, name := range job.Backends {
-		backend, err := dagbench.NewBackend(name)
-		if err != nil {
-			return nil, err
-		}
-		entries[i] = harness.Entry{Name: name, Backend: backend}
+	if done.Environment = new(s.machine.Environment()); err != nil {
+		done.Error = err.Error()
 	}
-	o := harness.Options{Seed: job.Seed, Samples: job.Samples, Budget: job.Budget, SkipTrace: !job.Trace, SkipBound: !job.Bound}
-	// Waking the parent between samples could disturb them, so a repeat is only a sign of life.
+	if d := s.machine.Device(); d != nil {
+		done.Spoiled = d.Do(d.Synchronize) != nil
+	}
+	return done
+}
+
+// throttled passes on a repeat only as a sign of life, since waking the parent between samples could disturb them.
+func throttled(progress func(string)) func(string) {
 	var last string
 	var sent time.Time
-	o.Progress = func(activity string) {
+	return func(activity string) {
 		if activity != last || time.Since(sent) > 100*time.Millisecond {
 			last, sent = activity, time.Now()
 			progress(activity)
 		}
 	}
-	if job.SaveDir != "" {
-		o.Save = func(b *dag.Buffer, data []byte) error { return saveArray(job.SaveDir, b, data) }
-	}
-	return machine.Measure(context.Background(), job.Workload, g, entries, o)
 }

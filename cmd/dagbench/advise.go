@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/advice"
+	"github.com/dagbench/dagbench/internal/worker"
+)
+
+type adviser struct {
+	*bench
+	runs    int
+	started time.Time
+	graph   *dag.Graph
+}
+
+func adviseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "advise SPEC|FILE",
+		Short:   "Search the backends and their options, recommend one, and say why the others lose",
+		Example: "  dagbench advise layered\n  dagbench advise graph.dot --runs=10",
+		Args:    cobra.ExactArgs(1),
+	}
+	a := &adviser{bench: newBench(cmd, "table", "json")}
+	cmd.Flags().IntVar(&a.runs, "runs", 0, "how many runs share one set-up (default: so many that set-up does not count)")
+	cmd.Flags().DurationVar(&a.job.Budget, "budget", 15*time.Second, "time to aim for; the first round and the confirmation may overrun it")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		a.started, a.job.Workload = time.Now(), args[0]
+		if cmd.Flags().Changed("runs") && a.runs < 1 {
+			return errors.New("--runs must be at least 1")
+		}
+		if err := a.check(args); err != nil {
+			return err
+		}
+		if _, a.graph, err = a.in.load(args[0]); err != nil {
+			return err
+		}
+		if err = a.withWorker(100, false, a.advise); errors.Is(err, cuda.ErrUnavailable) {
+			return fmt.Errorf("advice comes from measuring on a GPU: %w", err)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *adviser) spent() float64 { return float64(time.Since(a.started)) / float64(a.job.Budget) }
+
+func (a *adviser) measure(ctx context.Context, r advice.Round) ([]result.Row, error) {
+	a.bar.begin(min(99, int(100*a.spent())), a.job.Workload)
+	job := a.job
+	job.Backends, job.Budget, job.Hopeless, job.CompileAhead = r.Backends, r.Budget, r.Hopeless, len(r.Backends) > 1
+	if job.Trace, job.Bound = r.Trace, r.Trace; r.Budget == 0 {
+		job.Samples = 1
+	}
+	return a.pool.Measure(ctx, job, a.graph.Len())
+}
+
+func (a *adviser) advise(ctx context.Context) error {
+	available := slices.DeleteFunc(dagbench.Backends(), func(b dagbench.BackendInfo) bool {
+		return !worker.NeedsGPU(b.Name) || !slices.Contains(a.job.Backends, b.Name)
+	})
+	search := advice.Search{
+		Space: advice.SpaceOf(a.graph, available, a.pool.Environment.GPU.SMs), Measure: a.measure, Runs: a.runs, Spent: a.spent,
+	}
+	found, err := search.Run(ctx)
+	if a.bar.end(); errors.Is(err, context.Canceled) {
+		return errInterrupted
+	}
+	if err != nil {
+		return err
+	}
+	write := found.WriteTable
+	if a.out.format == "json" {
+		write = func(w io.Writer) error {
+			// With these two it is also a results file, which report and compare can read.
+			return json.NewEncoder(w).Encode(struct {
+				SchemaVersion int                `json:"schema_version"`
+				Environment   result.Environment `json:"environment"`
+				*advice.Advice
+			}{result.SchemaVersion, a.file(nil).Environment, found})
+		}
+	}
+	return cmp.Or(a.out.write(write), firstFailure(found.Rows))
+}

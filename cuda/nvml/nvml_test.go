@@ -1,0 +1,40 @@
+package nvml
+
+import (
+	"reflect"
+	"testing"
+)
+
+// fake has that many GPUs, of which only the one at address "ours" has a handle of 7.
+func fake(gpus uint32) library {
+	const notFound = 6
+	return library{
+		count:   func(n *uint32) int32 { *n = gpus; return success },
+		byIndex: func(_ uint32, d *uintptr) int32 { *d = 3; return success },
+		byBusID: func(id string, d *uintptr) int32 {
+			if id != "ours" {
+				return notFound
+			}
+			*d = 7
+			return success
+		},
+		clock:     func(d uintptr, kind uint32, mhz *uint32) int32 { *mhz = 100*uint32(d) + kind; return success },
+		reasons:   func(_ uintptr, bits *uint64) int32 { *bits = 0x01 | 0x02 | 0x04 | 0x40; return success },
+		processes: func(_ uintptr, n *uint32, _ *processInfo) int32 { *n = 2; return success },
+	}
+}
+
+func TestRead(t *testing.T) {
+	held := []string{"power cap", "temperature"}
+	for name, c := range map[string]struct{ got, want State }{
+		"by address":      {fake(8).read("ours"), State{701, 702, held, 2}},
+		"the only GPU":    {fake(1).read("other"), State{301, 302, held, 2}},
+		"no guessing":     {fake(8).read("other"), State{}},
+		"no library":      {library{}.read("ours"), State{}},
+		"an older driver": {library{byBusID: fake(1).byBusID}.read("ours"), State{}},
+	} {
+		if !reflect.DeepEqual(c.got, c.want) {
+			t.Errorf("%s: got %+v, want %+v", name, c.got, c.want)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// detail returns the timeline as it is stored.
+func (t *timeline) detail() *result.Timeline {
+	g := t.graph
+	d := &result.Timeline{Tasks: make([]string, g.Len()), Edges: make([][2]int, 0, g.Edges())}
+	for id := range dag.TaskID(g.Len()) {
+		d.Tasks[id] = g.Name(id)
+		for _, pred := range g.Preds(id) {
+			d.Edges = append(d.Edges, [2]int{int(pred), int(id)})
+		}
+		d.Bars = append(d.Bars, t.bars(id)...)
+	}
+	return d
+}
+
+// bars closes the gaps that are small beside the task, which bounds its bars on a track whatever its blocks.
+func (t *timeline) bars(id dag.TaskID) []result.Bar {
+	const mostOnTrack = 64
+	bars := make([]result.Bar, len(t.byTask[id]))
+	for i, s := range t.byTask[id] {
+		bars[i] = result.Bar{Task: int(id), Track: t.track(s), Start: t.since(s.Start), End: t.since(s.End)}
+	}
+	slices.SortFunc(bars, func(a, b result.Bar) int { return cmp.Or(cmp.Compare(a.Track, b.Track), cmp.Compare(a.Start, b.Start)) })
+	gap, merged := float64(t.periods[id].length())/nsPerUS/mostOnTrack, bars[:0]
+	for _, b := range bars {
+		if last := len(merged) - 1; last >= 0 && merged[last].Track == b.Track && b.Start <= merged[last].End+gap {
+			merged[last].End = max(merged[last].End, b.End)
+		} else {
+			merged = append(merged, b)
+		}
+	}
+	return merged
+}
+
+func (t *timeline) track(s backends.Span) int {
+	switch direction := t.graph.Direction(s.Task); {
+	case direction == dag.ToDevice:
+		return result.TrackToDevice
+	case direction == dag.ToHost:
+		return result.TrackToHost
+	case s.Warps == 0 && t.graph.Task(s.Task).Body == nil:
+		return result.TrackOnDevice
+	}
+	return int(s.SM)
+}
