@@ -136,29 +136,34 @@ var notInXML = strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd")
 
 func xmlText(s string) string { return notInXML.Replace(plain.Line(s)) }
 
-// logAxis spans lo to hi with a little to spare, and about as many ticks as given.
+// logAxis spans lo to hi with a little to spare, and no more ticks than given.
 func logAxis(a *plot.Axis, lo, hi float64, ticks int, label func(float64) string) {
 	spare := math.Pow(max(hi/lo, 2), 0.05)
 	if hi < 2*lo {
 		spare = math.Sqrt(2.2 * lo / hi)
 	}
 	a.Min, a.Max, a.Scale = lo/spare, hi*spare, plot.LogScale{}
-	var marks plot.ConstantTicks
-	for _, steps := range [][]float64{{1, 1.5, 2, 3, 5, 7}, {1, 2, 5}, {1, 3}, {1}} {
-		marks = nil
-		stride := math.Ceil(math.Log10(a.Max/a.Min) / float64(ticks))
-		for power := stride * math.Floor(math.Log10(a.Min)/stride); power <= math.Log10(a.Max); power += stride {
-			for _, step := range steps {
-				if v := step * math.Pow10(int(power)); v >= a.Min && v <= a.Max {
+	// From fine to coarse: some steps in each decade, then every decade, every other one, and so on.
+	steps, stride := [][]float64{{1, 1.5, 2, 3, 5, 7}, {1, 2, 5}, {1, 3}, {1}}, 1
+	for {
+		var marks plot.ConstantTicks
+		for power := int(math.Floor(math.Log10(a.Min))); power <= int(math.Ceil(math.Log10(a.Max))); power++ {
+			for _, step := range steps[0] {
+				if v := step * math.Pow10(power); power%stride == 0 && v >= a.Min && v <= a.Max {
 					marks = append(marks, plot.Tick{Value: v, Label: label(v)})
 				}
 			}
 		}
-		if len(marks) <= ticks {
-			break
+		switch {
+		case len(marks) <= ticks:
+			a.Tick.Marker = marks
+			return
+		case len(steps) > 1:
+			steps = steps[1:]
+		default:
+			stride++
 		}
 	}
-	a.Tick.Marker = marks
 }
 
 // threeFigures rounds v, and shows it without an exponent.

@@ -3,7 +3,6 @@ package report
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -58,12 +57,11 @@ func WriteChromeTrace(w io.Writer, row *result.Row) error {
 	}
 	// A failed write stays in out until Flush, and checked times always encode.
 	out := bufio.NewWriter(w)
-	encoder := json.NewEncoder(out)
 	before := `{"displayTimeUnit":"ns","traceEvents":[`
 	emit := func(e traceEvent) {
 		fmt.Fprint(out, before)
 		before, e.Process = ",", 1
-		_ = encoder.Encode(e)
+		_ = encodeJSON(out, e)
 	}
 
 	placed, threads := placeBars(t.Bars)

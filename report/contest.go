@@ -116,8 +116,12 @@ func newContest(rows []entry) *contest {
 // measured reports whether a row has timings that may be shown.
 func measured(r *result.Row) bool { return r.Status == result.OK && r.Timing != nil }
 
+func byFamily(list []entry) [][]entry {
+	return groupBy(list, func(e entry) string { return family(e.Backend) })
+}
+
 func (k *contest) bestOfEachFamily() (best []entry) {
-	for _, modes := range groupBy(k.ranked, func(e entry) string { return family(e.Backend) }) {
+	for _, modes := range byFamily(k.ranked) {
 		best = append(best, modes[0])
 	}
 	return best

@@ -20,13 +20,12 @@ var modeDashes = [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
 
 // addCurves draws a curve for each backend, and names it in the legend.
 func (c *chart) addCurves(backends []string, curves map[string][]knot, p *palette) {
-	modes := map[string]int{}
+	modes, dashed := map[string]int{}, len(groupBy(backends, family)) < len(backends)
 	for _, backend := range backends {
 		l, knots := p.look(backend), curves[backend]
 		l.dashes = modeDashes[modes[family(backend)]%len(modeDashes)]
 		modes[family(backend)]++
-		c.legend = append(c.legend, legendEntry{backend, l, true})
-		slices.SortStableFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
+		c.legend = append(c.legend, legendEntry{backend, l, dashed})
 		c.paint(func(b brush) {
 			const mostMarks = 12
 			points := make([]vg.Point, len(knots))
@@ -58,6 +57,9 @@ func sweepChart(s *sweep.Series, p *palette) *chart {
 			curves[r.Backend] = append(curves[r.Backend], knot{xs[i], r.Median, r.Low, r.High})
 			lo, hi = min(lo, r.Low), max(hi, r.High)
 		}
+	}
+	for _, knots := range curves {
+		slices.SortStableFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
 	}
 	logAxis(&c.Y, lo, hi, 6, duration)
 	c.grid(true)

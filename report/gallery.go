@@ -7,7 +7,7 @@ import (
 )
 
 // mostCharts bounds each section of the page, and so the page's size.
-const mostCharts = 36
+const mostCharts = 60
 
 // A gallery is a section of charts.
 type gallery struct {

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
@@ -18,8 +19,11 @@ var (
 	//go:embed page.css
 	pageStyle string
 
-	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"text": plain.Text}).Parse(pageSource))
+	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"text": plain.Text, "clauses": clauses}).Parse(pageSource))
 )
+
+// clauses cuts a spec where a line may break.
+func clauses(s string) []string { return strings.SplitAfter(plain.Text(s), ",") }
 
 type page struct {
 	Style        template.CSS
@@ -43,6 +47,7 @@ func writeHTML(w io.Writer, files ...*result.File) error {
 		}
 	}
 	summary := sweep.Summarise(swept)
+	summary.Series = slices.Concat(groupBy(summary.Series, func(s sweep.Series) [2]string { return [2]string{s.Device, s.Key} })...)
 
 	pg := page{Style: template.CSS(pageStyle), Findings: findings(summary)}
 	for _, onDevice := range devices {

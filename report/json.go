@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -43,10 +44,22 @@ func writeJSON(w io.Writer, files ...*result.File) error {
 	return encodeJSON(w, s)
 }
 
-func encodeJSON[T stored | storedComparison](w io.Writer, value T) error {
-	e := json.NewEncoder(w)
+// rawControls act on a terminal, and encoding/json does not escape them.
+var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{61c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+func encodeJSON[T stored | storedComparison | traceEvent](w io.Writer, value T) error {
+	var out bytes.Buffer
+	e := json.NewEncoder(&out)
 	e.SetEscapeHTML(false)
-	return e.Encode(value)
+	if err := e.Encode(value); err != nil {
+		return err
+	}
+	data := out.Bytes()
+	if bytes.ContainsFunc(data, func(r rune) bool { return r > '~' }) { // much quicker than the search
+		data = rawControls.ReplaceAllFunc(data, func(c []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(c)[0]) })
+	}
+	_, err := w.Write(data)
+	return err
 }
 
 // Read reads the results of one command, as ReadAll does. It refuses merged ones.

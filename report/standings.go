@@ -18,12 +18,17 @@ type deviceVerdict struct {
 type standing struct {
 	Workload            string
 	Winners             []badge
+	Tie                 bool
 	Alone               bool // no other row has a timing
 	Median, Lead, Bound string
 	Failed, Doubted     int
 }
 
-type badge struct{ Name, Color string }
+// A badge names a backend's fastest mode, and counts the others that tie.
+type badge struct {
+	Family, Options, Color string
+	More                   int
+}
 
 // A finding is what one series of a sweep shows.
 type finding struct {
@@ -38,9 +43,10 @@ func (k *contest) swept() bool {
 func judge(onDevice []*contest, p *palette) deviceVerdict {
 	v := deviceVerdict{Name: onDevice[0].device, Headline: headline(onDevice)}
 	for _, k := range onDevice {
-		s := standing{Workload: k.entries[0].workload(), Lead: k.lead("×"), Alone: len(k.ranked) == 1}
-		for _, e := range k.winners {
-			s.Winners = append(s.Winners, badge{e.label, hex(p.look(e.Backend).color)})
+		s := standing{Workload: k.entries[0].workload(), Lead: k.lead("×"), Tie: len(k.winners) > 1, Alone: len(k.ranked) == 1}
+		for _, modes := range byFamily(k.winners) {
+			name := family(modes[0].Backend)
+			s.Winners = append(s.Winners, badge{name, modes[0].label[len(name):], hex(p.look(name).color), len(modes) - 1})
 		}
 		if len(k.ranked) > 0 {
 			best := k.ranked[0]
@@ -71,7 +77,7 @@ func headline(onDevice []*contest) string {
 	for _, k := range onDevice {
 		if len(k.ranked) > 1 && !k.swept() {
 			total++
-			for _, modes := range groupBy(k.winners, func(e entry) string { return family(e.Backend) }) {
+			for _, modes := range byFamily(k.winners) {
 				wins = append(wins, family(modes[0].Backend))
 			}
 		}

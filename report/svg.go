@@ -53,7 +53,7 @@ func overviewChart(all []*contest) *chart {
 		if !slices.ContainsFunc(all, func(k *contest) bool { return k.device != all[0].device }) {
 			heading += " on " + c.fit(all[0].device, width/4)
 		}
-		b.FillText(c.textStyle(text.XRight), vg.Point{X: width - 6, Y: b.Max.Y + 1.75*fontSize}, heading)
+		b.FillText(c.textStyle(text.XRight), vg.Point{X: width - 6, Y: b.Max.Y + 1.95*fontSize}, heading)
 		for i, k := range all {
 			y := -float64(i)
 			if i%2 == 0 {

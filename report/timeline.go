@@ -29,7 +29,7 @@ func timelineChart(t *result.Timeline) *chart {
 	slices.Reverse(copies)
 
 	// Rows of the image: the copy engines, then the SMs. Many SMs share rows.
-	smTop := copyRoom * len(copies)
+	smTop := copyRoom*len(copies) + min(len(copies), 1)*copyRoom/2
 	smRows := min(sms*min(max(smRoom/max(sms, 1), 1), copyRoom), 2*smRoom)
 	rowsOf := func(track int) (top, bottom int) {
 		if track < 0 {

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"html"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/plot"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+var (
+	tags     = regexp.MustCompile(`(?s)<style>.*?</style>|<[^>]*>`)
+	sections = regexp.MustCompile(`<section id="(\w+)"`)
+)
+
+// words is a page's text, a piece to a line.
+func words(page string) string {
+	var out strings.Builder
+	for _, piece := range tags.Split(strings.ReplaceAll(page, "<wbr>", ""), -1) {
+		if piece = strings.TrimSpace(html.UnescapeString(piece)); piece != "" {
+			out.WriteString(piece + "\n")
+		}
+	}
+	return out.String()
+}
+
+// The coordinates are left out, since their last digits differ between processors.
+func TestGoldenWordsOfThePictures(t *testing.T) {
+	before, _, _ := strings.Cut(render(t, "html", fixture()), `<section id="figures">`)
+	golden(t, "html", words(before))
+	golden(t, "svg", words(render(t, "svg", fixture())))
+}
+
+func TestSectionsWithoutDataAreLeftOut(t *testing.T) {
+	rows := fixture().Rows
+	for want, rows := range map[string][]result.Row{
+		"verdict latency occupancy timelines sweeps map figures environment": rows,
+		"verdict latency occupancy figures environment":                      rows[1:3],
+		"verdict latency figures environment":                                rows[3:4],
+		"verdict figures environment":                                        rows[4:6],
+		"verdict sweeps map figures environment":                             rows[6:],
+		"verdict environment":                                                nil,
+	} {
+		var got []string
+		for _, match := range sections.FindAllStringSubmatch(render(t, "html", &result.File{Rows: rows}), -1) {
+			got = append(got, match[1])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got the sections %v, want %s", got, want)
+		}
+	}
+}
+
+func TestThePageStaysSmall(t *testing.T) {
+	f := &result.File{}
+	for w := range mostCharts + 10 {
+		for _, backend := range slices.Concat(builtIn, []string{"graphs:mode=tasks", "dynpar:mode=tail"}) {
+			r := fixture().Rows[1]
+			r.Workload, r.Backend, r.OverTime = fmt.Sprint("w", w), backend, slices.Repeat(r.OverTime, 100)
+			f.Rows = append(f.Rows, r)
+		}
+	}
+	timeline := &result.Timeline{Tasks: make([]string, 7)}
+	for i := range 200_000 {
+		timeline.Bars = append(timeline.Bars, result.Bar{Task: i % 7, Track: i % 132, Start: float64(i), End: float64(i + 100)})
+	}
+	f.Rows[0].Timeline = timeline
+	page := render(t, "html", f)
+	if len(page) > 1<<20 {
+		t.Errorf("%d rows take %d bytes", len(f.Rows), len(page))
+	}
+	wantAll(t, page, "Charts left out to keep the page small: 10.")
+}
+
+func TestChartsRefuseImpossibleFigures(t *testing.T) {
+	f := fixture()
+	f.Rows[0].Median = 0
+	for _, format := range []string{"html", "svg"} {
+		if must(WriterFor(format))(io.Discard, f) == nil {
+			t.Errorf("%s drew a median of zero", format)
+		}
+	}
+}
+
+func TestLogarithmicTicks(t *testing.T) {
+	for _, c := range []struct {
+		lo, hi float64
+		want   string
+	}{
+		{100, 100, "70 µs, 100 µs"},
+		{90, 600, "100 µs, 200 µs, 500 µs"},
+		{800, 500_000, "1 ms, 10 ms, 100 ms"},
+		{1, 1e6, "1 µs, 1 ms, 1 s"},
+	} {
+		var axis plot.Axis
+		logAxis(&axis, c.lo, c.hi, 3, duration)
+		var got []string
+		for _, tick := range axis.Tick.Marker.Ticks(axis.Min, axis.Max) {
+			got = append(got, tick.Label)
+		}
+		if strings.Join(got, ", ") != c.want {
+			t.Errorf("from %g to %g: got %q, want %s", c.lo, c.hi, got, c.want)
+		}
+	}
+}

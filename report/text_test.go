@@ -1,0 +1,131 @@
+package report
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/xml"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// named is the fixture with name at the start of every piece of users' text.
+func named(name string) *result.File {
+	f := fixture()
+	e := &f.Environment
+	texts := []*string{&e.Time, &e.Version, &e.Commit, &e.Platform, &e.GPU.Name, &e.GPU.Driver, &e.GPU.Toolkit, &e.GPU.Binding}
+	for i := range f.Rows {
+		r := &f.Rows[i]
+		r.Notes, r.Warnings = []string{name}, []string{name}
+		texts = append(texts, &r.Workload, &r.Backend, &r.Device, &r.Reason)
+		if r.Timing != nil {
+			texts = append(texts, &r.Plan)
+		}
+		if r.Sweep != nil {
+			texts = append(texts, &r.Sweep.Workload, &r.Sweep.Settings[0].Key, &r.Sweep.Settings[0].Value)
+		}
+	}
+	for _, s := range append(texts, &f.Rows[0].Marks[0].Task, &f.Rows[0].Timeline.Tasks[0]) {
+		*s = name + *s
+	}
+	return f
+}
+
+// outputs has the report of the named fixture in a format, and its comparison if that has the format.
+func outputs(t *testing.T, name, format string) []string {
+	t.Helper()
+	list := []string{render(t, format, named(name), fixture())}
+	if slices.Contains(ComparisonFormats(), format) {
+		after := named(name)
+		after.Rows[1].Status, after.Rows[1].Timing, after.Environment.GPU.Driver = result.Failed, nil, name
+		var out bytes.Buffer
+		if err := Compare([]*result.File{named(name)}, []*result.File{after}, 0).Write(&out, format); err != nil {
+			t.Fatal(err)
+		}
+		list = append(list, out.String())
+	}
+	return list
+}
+
+func TestNamesAreNoFormulas(t *testing.T) {
+	for _, name := range []string{"=1+1", "+1", "-1", "@SUM(A1)", " \t=1", "\r=1", "\n=1", `",=1`} {
+		for _, out := range outputs(t, name, "csv") {
+			for _, cell := range slices.Concat(must(csv.NewReader(strings.NewReader(out)).ReadAll())...) {
+				if cell = strings.TrimSpace(cell); cell != "" && strings.ContainsAny(cell[:1], "=+-@") {
+					t.Fatalf("%q gave the cell %q", name, cell)
+				}
+			}
+		}
+	}
+}
+
+func TestNamesHaveNoEscapeCodes(t *testing.T) {
+	const codes = "\x1b\a\r\u009b\u202e"
+	for _, format := range Formats() {
+		for _, out := range outputs(t, codes+"[2J", format) {
+			if i := strings.IndexAny(out, codes); i >= 0 {
+				t.Errorf("%s holds %.20q", format, out[i:])
+			}
+		}
+	}
+}
+
+func TestNamesAreNoMarkdown(t *testing.T) {
+	const name = "1. <b>[a](http://b.c) www.d.e *f* `g` $h$ @i &amp; \\|\n# j"
+	escaped := regexp.MustCompile(`\\[[:punct:]]`)
+	active := regexp.MustCompile("(?m)[<\\[*`$@&]|://|www\\.|^(- )?1\\. |^# ")
+	for _, out := range outputs(t, name, "markdown") {
+		wantAll(t, out, `\<b\>\[a\]`)
+		out = escaped.ReplaceAllString(out, "x")
+		if found := active.FindString(out); found != "" {
+			t.Errorf("%q is not escaped in:\n%s", found, out)
+		}
+		columns := 0
+		for line := range strings.Lines(out) {
+			n := strings.Count(line, "|")
+			if n != 0 && columns != 0 && n != columns {
+				t.Fatalf("a name split a cell: %s", line)
+			}
+			columns = n
+		}
+	}
+}
+
+const markupName = `"'></text></svg></style><x-user id="user">&amp;` + "\uffff"
+
+// svgText parses a picture strictly, and returns its words.
+func svgText(tb testing.TB, picture string) string {
+	tb.Helper()
+	var words []string
+	for d := xml.NewDecoder(strings.NewReader(picture)); ; {
+		token, err := d.Token()
+		if errors.Is(err, io.EOF) {
+			return strings.Join(words, "\n")
+		}
+		if err != nil {
+			tb.Fatalf("%v in:\n%s", err, picture)
+		}
+		switch token := token.(type) {
+		case xml.CharData:
+			words = append(words, string(token))
+		case xml.StartElement:
+			if !slices.Contains([]string{"svg", "g", "path", "text"}, token.Name.Local) {
+				tb.Fatalf("an element %s", token.Name.Local)
+			}
+		}
+	}
+}
+
+func TestNamesAreNoMarkup(t *testing.T) {
+	wantAll(t, svgText(t, outputs(t, markupName, "svg")[0]), `<x-user id="user">&amp;`)
+	page := outputs(t, markupName, "html")[0]
+	wantAll(t, page, "&lt;x-user")
+	if i := strings.Index(page, "<x-user"); i >= 0 {
+		t.Errorf("a name became a tag: %s", page[i-100:i+20])
+	}
+}
