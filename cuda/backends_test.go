@@ -13,6 +13,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
+	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/internal/store"
 	"github.com/dagbench/dagbench/internal/testenv"
 )
@@ -85,8 +86,7 @@ func mixed(t *testing.T) *dag.Graph {
 	})
 }
 
-// viaLibrary uses the whole of a Program, up to the first error.
-func viaLibrary(ctx context.Context, f *cuda.Fake, g *dag.Graph, backend backends.Backend) (err error) {
+func withMachine(f *cuda.Fake, use func(*dagbench.Machine) error) error {
 	device, err := f.Open()
 	if err != nil {
 		return err
@@ -95,18 +95,21 @@ func viaLibrary(ctx context.Context, f *cuda.Fake, g *dag.Graph, backend backend
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, m.Close()) }()
-	p, err := m.Prepare(ctx, g, backend, dagbench.Options{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, p.Close()) }()
-	if err := cmp.Or(p.Run(ctx), p.Run(ctx)); err != nil {
-		return err
-	}
-	_, infoErr := p.Info(ctx)
-	_, readErr := p.Read(ctx, "words")
-	return cmp.Or(infoErr, readErr)
+	return cmp.Or(use(m), m.Close())
+}
+
+// viaLibrary uses the whole of a Program, up to the first error.
+func viaLibrary(ctx context.Context, f *cuda.Fake, g *dag.Graph, backend backends.Backend) error {
+	return withMachine(f, func(m *dagbench.Machine) error {
+		p, err := m.Prepare(ctx, g, backend, dagbench.Options{})
+		if err != nil {
+			return err
+		}
+		runErr := cmp.Or(p.Run(ctx), p.Run(ctx))
+		_, infoErr := p.Info(ctx)
+		_, readErr := p.Read(ctx, "words")
+		return cmp.Or(runErr, infoErr, readErr, p.Close())
+	})
 }
 
 // viaExecutable prepares g as the harness does, and hands it to use.
@@ -179,6 +182,27 @@ func TestEachDriverCallFailsCleanly(t *testing.T) {
 		failEachCall(t, func(f *cuda.Fake) error { return viaLibrary(t.Context(), f, mixed, backend) })
 		failEachCall(t, func(f *cuda.Fake) error { return viaExecutable(t, f, mixed, backend, true, runOnce) })
 	}, "streams:threads=3,priority=true")
+}
+
+// The fake computes nothing, so the rows say little, and only the clean-up is checked.
+func TestMeasuringLeaksNothingWhenACallFails(t *testing.T) {
+	testenv.Toolkit(t)
+	g, entries := mixed(t), []harness.Entry{dagbenchtest.Backend(t, "streams"), dagbenchtest.Backend(t, "dynpar")}
+	for call := 1; ; call++ {
+		f := largeGPU()
+		f.FailAt = call
+		err := withMachine(f, func(m *dagbench.Machine) error {
+			_, err := m.Measure(t.Context(), "mixed", g, entries, harness.Options{Samples: 2})
+			return err
+		})
+		requireTidy(t, f)
+		if f.Failed == nil {
+			if err != nil || f.Launches == 0 {
+				t.Fatalf("with no call failing: %d launches, error %v", f.Launches, err)
+			}
+			return
+		}
+	}
 }
 
 func TestRunsDoNotAllocate(t *testing.T) {
