@@ -1,0 +1,174 @@
+package harness
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+// small has 32 warp slots.
+var small = cuda.Properties{SMs: 2, ThreadsPerSM: 512}
+
+var body = &dag.Body{Name: "body"}
+
+// kernels returns one-block tasks, each after those listed for it.
+func kernels(preds ...[]dag.TaskID) *dag.Builder {
+	var b dag.Builder
+	for _, after := range preds {
+		b.AddTask(dag.Task{Body: body}, after...)
+	}
+	return &b
+}
+
+func addUpload(b *dag.Builder) dag.TaskID {
+	host, device := b.AddBuffer(dag.Buffer{Name: "host", Len: 1, Space: dag.Pinned}), b.AddBuffer(dag.Buffer{Name: "device", Len: 1})
+	return b.AddTask(dag.Task{Copy: &dag.Copy{Dst: device.At(0), Src: host.At(0), Bytes: 4}})
+}
+
+// span is a task's only block, of eight warps, with times in microseconds from an arbitrary origin.
+func span(task dag.TaskID, start, end uint64) backends.Span {
+	const origin = 5_000_000
+	return backends.Span{Arrive: origin + 1000*start, Start: origin + 1000*start, End: origin + 1000*end, Task: task, Blocks: 1, Warps: 8, Resident: 8}
+}
+
+func transfer(task dag.TaskID, start, end uint64) backends.Span {
+	s := span(task, start, end)
+	s.Warps, s.Resident = 0, 0
+	return s
+}
+
+func timelineOf(t *testing.T, b *dag.Builder, spans ...backends.Span) *timeline {
+	t.Helper()
+	line, err := newTimeline(build(t, b), spans)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return line
+}
+
+func TestImpossibleTraces(t *testing.T) {
+	second := span(1, 1, 2)
+	second.Block = 1
+	for want, spans := range map[string][]backends.Span{
+		"it never ran":               {span(0, 0, 1)},
+		"block 0 ran more than once": {span(0, 0, 1), span(1, 1, 2), span(1, 2, 3)},
+		"block 0 of 1 never ran":     {span(0, 0, 1), second},
+		"more than its 1 blocks":     {span(0, 0, 1), span(1, 1, 2), second},
+		"before its predecessor":     {span(0, 0, 2), span(1, 1, 3)},
+		"does not exist":             {span(0, 0, 1), span(1, 1, 2), span(2, 2, 3)},
+	} {
+		if _, err := newTimeline(build(t, kernels(nil, []dag.TaskID{0})), spans); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestOrderHoldsThroughATaskOfNoBlocks(t *testing.T) {
+	b := kernels(nil, []dag.TaskID{0}, []dag.TaskID{1})
+	b.Task(1).Size = new(b.AddBuffer(dag.Buffer{Name: "size", Len: 1}).At(0))
+	g := build(t, b)
+	if _, err := newTimeline(g, []backends.Span{span(0, 0, 2), span(2, 1, 3)}); err == nil {
+		t.Error("a task that overtook its predecessor's predecessor passed")
+	}
+	if got := timelineOf(t, g.Edit(), span(0, 0, 2), span(2, 3, 4)).path(); *got != (result.Path{Kernels: 3, Idle: 1, PeakTasks: 1}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOccupancy(t *testing.T) {
+	// The second task is resident from the start, and works only in the second half.
+	b, waiter := kernels(nil, []dag.TaskID{0}), span(1, 32, 64)
+	b.Task(0).Marked, waiter.Arrive = true, span(1, 0, 0).Arrive
+	got := timelineOf(t, b, span(0, 0, 32), waiter).summary(small)
+	if got.DeviceTime != 64 || got.Achieved != 0.375 || got.Useful != 0.25 || got.CopyHidden != nil || got.Marks[0].Finish != 32 {
+		t.Errorf("got %+v", got)
+	}
+	if want := slices.Concat(slices.Repeat([]float64{0.5}, 32), slices.Repeat([]float64{0.25}, 32)); !slices.Equal(got.OverTime, want) {
+		t.Errorf("over time: %v", got.OverTime)
+	}
+}
+
+func TestCopyHidden(t *testing.T) {
+	b := kernels(nil, nil)
+	line := timelineOf(t, b, span(0, 5, 8), span(1, 6, 20), transfer(addUpload(b), 0, 10))
+	if got := *line.copyHidden(); got != 0.5 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestBoundIsTheTightestOfThree(t *testing.T) {
+	chain, wide, copying := kernels(nil, []dag.TaskID{0}), kernels(make([][]dag.TaskID, 8)...), kernels(nil)
+	var serial []backends.Span
+	for i := range uint64(8) {
+		serial = append(serial, span(dag.TaskID(i), 20*i, 20*i+10))
+	}
+	upload := addUpload(copying)
+	second := copying.AddTask(*copying.Task(upload))
+	for name, c := range map[string]struct {
+		line *timeline
+		want aloneTimes
+	}{
+		"critical path": {timelineOf(t, chain, span(0, 0, 10), span(1, 50, 80)), aloneTimes{40, 20}},
+		"warp slots":    {timelineOf(t, wide, serial...), aloneTimes{20, 10}},
+		"copy engine":   {timelineOf(t, copying, span(0, 0, 1), transfer(upload, 1, 99), transfer(second, 99, 199)), aloneTimes{14, 5}},
+	} {
+		if got := c.line.alone(small, func(dag.TaskID) float64 { return 7 }); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestPath(t *testing.T) {
+	copying := kernels(nil)
+	copying.AddEdge(addUpload(copying), 0)
+	for name, c := range map[string]struct {
+		line *timeline
+		want result.Path
+	}{
+		"gaps in a chain": {
+			timelineOf(t, kernels(nil, []dag.TaskID{0}), span(0, 0, 1), span(1, 8, 9)),
+			result.Path{Kernels: 2, Idle: 7, PeakTasks: 1},
+		},
+		"held by an unrelated task of the level before": {
+			timelineOf(t, kernels(nil, nil, []dag.TaskID{0}), span(0, 0, 1), span(1, 0, 50), span(2, 52, 60)),
+			result.Path{Kernels: 9, Barrier: 49, Idle: 2, PeakTasks: 2},
+		},
+		"the same order, one at a time": {
+			timelineOf(t, kernels(nil, nil, []dag.TaskID{0}), span(0, 0, 1), span(1, 1, 50), span(2, 52, 60)),
+			result.Path{Kernels: 9, Crowded: 49, Idle: 2, PeakTasks: 1},
+		},
+		"no room, and then a late start": {
+			timelineOf(t, kernels(nil, nil, nil), span(0, 0, 10), span(1, 0, 14), span(2, 13, 20)),
+			result.Path{Kernels: 7, Crowded: 10, Queued: 3, PeakTasks: 2},
+		},
+		"after a copy": {timelineOf(t, copying, transfer(1, 0, 30), span(0, 30, 35)), result.Path{Kernels: 5, Copies: 30, PeakTasks: 1}},
+	} {
+		if got := *c.line.path(); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestBarsOfManyBlocksMerge(t *testing.T) {
+	const blocks = 10_000
+	b := kernels(nil)
+	b.Task(0).Blocks = blocks
+	upload := addUpload(b)
+	b.AddEdge(upload, 0)
+	spans := []backends.Span{transfer(upload, 0, 10)}
+	for i := range uint64(blocks) {
+		s := span(0, 10+i, 11+i)
+		s.Block, s.Blocks, s.SM = uint32(i), blocks, uint16(i%2)
+		spans = append(spans, s)
+	}
+	got := timelineOf(t, b, spans...).detail()
+	want := []result.Bar{{Track: 0, Start: 10, End: 10_009}, {Track: 1, Start: 11, End: 10_010}, {Task: 1, Track: result.TrackToDevice, End: 10}}
+	if !slices.Equal(got.Bars, want) || !slices.Equal(got.Edges, [][2]int{{1, 0}}) || len(got.Tasks) != 2 {
+		t.Errorf("got %+v", got)
+	}
+}

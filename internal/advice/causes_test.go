@@ -1,0 +1,62 @@
+package advice
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/dagbench/dagbench/harness/result"
+)
+
+func row(backend string, median float64) result.Row {
+	t := &result.Timing{Plan: backend, Median: median, FirstRun: median, Submit: 2, Kernels: &result.Kernels{Launches: 1, Registers: 32, Theoretical: 1}}
+	for i := range 9 {
+		t.Samples = append(t.Samples, median*(1+float64(i-4)/1e3))
+	}
+	return result.Row{Workload: "w", Backend: backend, Status: result.OK, Tasks: 1000, Width: 500, Timing: t}
+}
+
+// traced has no name, so no cause can come from one.
+func traced(p result.Path, edit func(*result.Row)) result.Row {
+	r := row("", p.Kernels+p.Copies+p.Idle+p.Barrier+p.Crowded+p.Queued)
+	if r.Traced = (&result.Traced{DeviceTime: r.Median, Path: &p}); edit != nil {
+		edit(&r)
+	}
+	return r
+}
+
+func TestCauses(t *testing.T) {
+	winner := traced(result.Path{Kernels: 90, Idle: 10, PeakTasks: 500}, nil)
+	hostBound := func(r *result.Row) { r.Submit = r.Median - 5 }
+	for name, c := range map[string]struct {
+		loser result.Row
+		want  []Kind
+	}{
+		"gaps behind a busy host": {traced(result.Path{Kernels: 90, Idle: 400, Queued: 500, PeakTasks: 9}, hostBound), []Kind{Submission}},
+		"gaps with the host done": {traced(result.Path{Kernels: 90, Idle: 900, PeakTasks: 500}, nil), []Kind{Latency}},
+		"barriers, then gaps":     {traced(result.Path{Kernels: 90, Idle: 300, Barrier: 600, PeakTasks: 500}, nil), []Kind{Barriers, Latency}},
+		"128 at once":             {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 128}, nil), []Kind{GridLimit}},
+		"128 at once, in one grid": {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 128}, func(r *result.Row) {
+			r.Achieved, r.Useful = 0.2, 0.1
+		}), []Kind{Queueing}},
+		"32 at once":                {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 32}, nil), []Kind{Queueing}},
+		"a full queue holds a host": {traced(result.Path{Kernels: 90, Idle: 20, Crowded: 900, PeakTasks: 1}, hostBound), []Kind{Serial}},
+		"copies":                    {traced(result.Path{Kernels: 90, Copies: 90, PeakTasks: 500}, nil), []Kind{Copies}},
+		"slower":                    {traced(result.Path{Kernels: 190, PeakTasks: 500}, nil), []Kind{Execution}},
+		"slower, with spills":       {traced(result.Path{Kernels: 190, PeakTasks: 500}, func(r *result.Row) { r.SpillBytes = 80 }), []Kind{Registers}},
+		"slower, with children": {traced(result.Path{Kernels: 900, PeakTasks: 500}, func(r *result.Row) {
+			r.DeviceLaunches = 1e5
+		}), []Kind{Latency}},
+		"untraced": {row("", 900), nil},
+	} {
+		var got []Kind
+		total := 0.0
+		for _, cause := range causes(winner, c.loser, 0) {
+			if got, total = append(got, cause.Kind), total+cause.Time; cause.Evidence == "" {
+				t.Errorf("%s: %s has no evidence", name, cause.Kind)
+			}
+		}
+		if !slices.Equal(got, c.want) || total > c.loser.Median-winner.Median+1e-9 {
+			t.Errorf("%s: got %q for %v us, want %q", name, got, total, c.want)
+		}
+	}
+}

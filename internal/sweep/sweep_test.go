@@ -1,0 +1,140 @@
+package sweep
+
+import (
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/spec"
+)
+
+func TestAxes(t *testing.T) {
+	for text, want := range map[string]string{
+		"k=1, 2,2,a":         "1 2 a",
+		"k=1..4":             "1 2 3 4",
+		"k=0,1..100*4":       "0 1 4 16 64",
+		"k=1..8x1.5":         "1 2 3 5 8",
+		"k=0..0.3+0.1":       "0 0.1 0.2 0.3",
+		"k=1e3..1e5x10":      "1000 10000 100000",
+		"k=1KiB..1MiBx32":    "1024 32768 1048576",
+		"k=../a.csv,true":    "../a.csv true",
+		"backend.k=-1..1+1":  "-1 0 1",
+		"k":                  "",
+		"k=1,,2":             "",
+		"k=4..1":             "",
+		"k=0..8x2":           "",
+		"k=1..8x1":           "",
+		"k=1..8+0":           "",
+		"k=1..":              "",
+		"k=1..1e18":          "",
+		"k=1..1e999x2":       "",
+		"k=1..2x1.000000001": "",
+	} {
+		a, err := parseAxis(text)
+		if got := strings.Join(a.values, " "); (err != nil) != (want == "") || err == nil && (got != want || a.key != "k") {
+			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func subject(text string, keys ...string) Subject {
+	s := Subject{Spec: text}
+	for _, key := range keys {
+		s.Options = append(s.Options, spec.Option{Key: key})
+	}
+	return s
+}
+
+func TestPlan(t *testing.T) {
+	workloads, backends := []Subject{subject("w:x=1", "width", "size")}, []Subject{subject("a", "group", "size"), subject("b")}
+	p, err := NewPlan(workloads, backends, []string{"width=1,2", "group=3,4", "workload.size=5"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"w:x=1,width=1,size=5", "w:x=1,width=2,size=5", "a:group=3", "a:group=4", "b"}
+	if got := Specs(slices.Concat(p.Workloads, p.Backends)); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	for want, axes := range map[string][]string{
+		`did you mean "width"`: {"widht=1"},
+		"write workload.size":  {"size=1"},
+		"an axis already":      {"width=1", "width=2"},
+		"at most 10000 rows":   {"width=1..200", "group=1..200"},
+	} {
+		if _, err := NewPlan(workloads, backends, axes); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", axes, err, want)
+		}
+	}
+}
+
+// rowsOf sweeps 1000 tasks of each size over backends that run ten at once, each with its overhead and slowdown.
+func rowsOf(t *testing.T, axis string, backends map[string][2]float64) (all []result.Row) {
+	t.Helper()
+	var subjects []Subject
+	for name := range backends {
+		subjects = append(subjects, subject(name))
+	}
+	p, err := NewPlan([]Subject{subject("w", "us")}, subjects, []string{axis})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, point := range p.Workloads {
+		us, _ := strconv.ParseFloat(point.settings[0].Value, 64)
+		var rows []result.Row
+		for name, b := range backends {
+			timing := &result.Timing{Median: 100 * (b[0] + b[1]*us)}
+			for i := range 9 {
+				timing.Samples = append(timing.Samples, timing.Median*(1+float64(i-4)/1e4))
+			}
+			rows = append(rows, result.Row{Backend: name, Device: "gpu", Status: result.OK, Tasks: 1000, TaskTime: us, Timing: timing})
+		}
+		p.Place(point, rows)
+		all = append(all, rows...)
+	}
+	return all
+}
+
+func TestWinnersAndMETG(t *testing.T) {
+	rows := rowsOf(t, "us=1..65536x2", map[string][2]float64{"light": {0.5, 1.5}, "heavy": {12, 1}, "hopeless": {50, 3}})
+	s := Summarise(append(rows, result.Row{Backend: "of no sweep", Timing: &result.Timing{}}))
+	if len(s.Series) != 1 || !slices.Equal(s.Series[0].Changes, []Change{{"16", "32", "light", "heavy"}}) {
+		t.Fatalf("got %q", s.Lines())
+	}
+	// Half of the time is overhead when a task is as long as that, and granularity counts both.
+	want := map[string]METG{"heavy": {Time: 24}, "light": {Time: 2}, "hopeless": {}}
+	for _, m := range s.Series[0].METG {
+		if math.Abs(m.Time-want[m.Backend].Time) > 0.03*m.Time || (m.Time == 0) != (m.Backend == "hopeless") || m.AtMost != (m.Backend == "light") {
+			t.Errorf("%s: METG is %v", m.Backend, m)
+		}
+		delete(want, m.Backend)
+	}
+	if len(want) > 0 {
+		t.Errorf("no METG for %v", want)
+	}
+}
+
+func TestATieIsNoChange(t *testing.T) {
+	s := Summarise(rowsOf(t, "us=100,300", map[string][2]float64{"a": {0, 1.005}, "b": {1, 1}})).Series[0]
+	if s.Changes != nil || s.METG != nil || s.Points[1].Winner != "a" || !slices.Equal(s.Points[1].Ties, []string{"b"}) {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestJournalPassesOverWhatItCannotTrust(t *testing.T) {
+	t.Setenv("DAGBENCH_CACHE", t.TempDir())
+	j, _ := OpenJournal([]byte("one"))
+	other, _ := OpenJournal([]byte("another"))
+	if err := j.Write("../w", &result.File{Rows: []result.Row{{Workload: "../w", Backend: "b", Status: result.Unsupported}}}); err != nil {
+		t.Fatal(err)
+	}
+	if j.Read("../w", []string{"b"}) == nil || j.Read("../w", []string{"c"}) != nil || other.Read("../w", []string{"b"}) != nil {
+		t.Error("a point must be found by its own sweep and backends alone")
+	}
+	if err := os.Truncate(j.path("../w"), 20); err != nil || j.Read("../w", []string{"b"}) != nil {
+		t.Errorf("a damaged point was read (%v)", err)
+	}
+}
