@@ -18,7 +18,7 @@ const (
 func notDuration(us float64) bool { return !(us >= leastTime && us <= mostTime) }
 func outOfRange(v float64) bool   { return v != 0 && !(v > 0 && v <= mostTime) }
 
-// checkFiles guards the charts against rows that did not come through ReadAll.
+// checkFiles guards the charts against rows that did not come through Read.
 func checkFiles(files []*result.File) error {
 	for _, e := range entries(files) {
 		if err := checkRow(e.Row); err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
-	"github.com/dagbench/dagbench/internal/sweep"
 )
 
 var (
@@ -40,14 +39,7 @@ func writeHTML(w io.Writer, files ...*result.File) error {
 	}
 	all, p := contests(files), &palette{}
 	devices := groupBy(all, func(k *contest) string { return k.device })
-	var swept []result.Row
-	for _, e := range entries(files) {
-		if e.Sweep != nil && measured(e.Row) {
-			swept = append(swept, *e.Row)
-		}
-	}
-	summary := sweep.Summarise(swept)
-	summary.Series = slices.Concat(groupBy(summary.Series, func(s sweep.Series) [2]string { return [2]string{s.Device, s.Key} })...)
+	summary := summariseSweeps(files)
 
 	pg := page{Style: template.CSS(pageStyle), Findings: findings(summary)}
 	for _, onDevice := range devices {

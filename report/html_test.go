@@ -57,6 +57,14 @@ func TestSectionsWithoutDataAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestSweepsKeepColdRowsApartAndShowFailures(t *testing.T) {
+	flushed := fixture()
+	flushed.Rows[6].Cold = true
+	flushed.Rows[11].Status, flushed.Rows[11].Timing = result.Failed, nil
+	wantAll(t, words(render(t, "html", fixture(), flushed)),
+		"\nstencil_1d on Example GPU: persistent wins", "\n(cold) stencil_1d on Example GPU: persistent wins", "sweeps on Example GPU\n1 failed")
+}
+
 func TestThePageStaysSmall(t *testing.T) {
 	f := &result.File{}
 	for w := range mostCharts + 10 {

@@ -62,21 +62,9 @@ func encodeJSON[T stored | storedComparison | traceEvent](w io.Writer, value T) 
 	return err
 }
 
-// Read reads the results of one command, as ReadAll does. It refuses merged ones.
-func Read(r io.Reader) (*result.File, error) {
-	files, err := ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
-	if len(files) > 1 {
-		return nil, fmt.Errorf("these results were merged from %d files, not written by one command", len(files))
-	}
-	return files[0], nil
-}
-
-// ReadAll reads up to 256 MiB of results that were written as JSON, and returns the one or more
+// Read reads up to 256 MiB of results that were written as JSON, and returns the one or more
 // files that they were written from. It refuses figures that no measurement gives.
-func ReadAll(r io.Reader) ([]*result.File, error) {
+func Read(r io.Reader) ([]*result.File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
 		return nil, err

@@ -22,8 +22,30 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if err := json.Unmarshal([]byte(render(t, "json", fixture())), &got); err != nil {
 		t.Fatal(err)
 	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("read and written again, it is:\n%v\nand not:\n%v", got, want)
+	wantWithin(t, "", got, want)
+}
+
+// wantWithin allows got to have more fields than want.
+func wantWithin(t *testing.T, path string, got, want any) {
+	t.Helper()
+	switch want := want.(type) {
+	case map[string]any:
+		object, _ := got.(map[string]any)
+		for key := range want {
+			wantWithin(t, path+"/"+key, object[key], want[key])
+		}
+	case []any:
+		list, _ := got.([]any)
+		if len(list) != len(want) {
+			t.Fatalf("%s has %d items, not %d", path, len(list), len(want))
+		}
+		for i := range want {
+			wantWithin(t, path, list[i], want[i])
+		}
+	default:
+		if got != want {
+			t.Errorf("%s came back as %v, not %v", path, got, want)
+		}
 	}
 }
 
@@ -35,7 +57,7 @@ func TestHowAFileIsSavedChangesNothing(t *testing.T) {
 		"CRLF":          strings.ReplaceAll(text, "\n", "\r\n"),
 		"unknown field": strings.ReplaceAll(text, `"status"`, `"later": [1], "status"`),
 	} {
-		if got, err := Read(strings.NewReader(saved)); err != nil || !reflect.DeepEqual(got, fixture()) {
+		if got, err := Read(strings.NewReader(saved)); err != nil || !reflect.DeepEqual(got, one(fixture())) {
 			t.Errorf("%s: the results differ (error: %v)", name, err)
 		}
 	}
@@ -44,15 +66,12 @@ func TestHowAFileIsSavedChangesNothing(t *testing.T) {
 func TestMergedJSONKeepsEachEnvironment(t *testing.T) {
 	files := []*result.File{fixture(), onOtherGPU()}
 	merged := render(t, "json", files...)
-	if got := must(ReadAll(strings.NewReader(merged))); !reflect.DeepEqual(got, files) {
+	if got := must(Read(strings.NewReader(merged))); !reflect.DeepEqual(got, files) {
 		t.Errorf("the files came back changed from:\n%s", merged)
 	}
 	var whole result.File
 	if err := json.Unmarshal([]byte(merged), &whole); err != nil || len(whole.Rows) != 2*len(files[0].Rows) {
 		t.Errorf("a reader that knows nothing of merging sees %d rows (error: %v)", len(whole.Rows), err)
-	}
-	if _, err := Read(strings.NewReader(merged)); err == nil {
-		t.Error("Read dropped an environment without a word")
 	}
 }
 
@@ -93,7 +112,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{with(`"track": 1`, `"track": 1000000000`), "track 1000000000"},
 		{with(`"end_us": 60`, `"end_us": 6`), "a bar from 22 to 6"},
 	} {
-		if _, err := ReadAll(strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Read(strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got the error %v, want one with %q", err, c.want)
 		}
 	}
@@ -121,7 +140,7 @@ func FuzzRead(f *testing.F) {
 		`"occupancy_over_time":[0],"timeline":{"tasks":[""],"edges":[[0,0]],"bars":[{"track":4095},{"track":-3}]},"sweep":{"settings":[{}]}}`
 	f.Add(`{"schema_version":1,"results":[` + extreme + "," + extreme + `]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		files, err := ReadAll(strings.NewReader(text))
+		files, err := Read(strings.NewReader(text))
 		if err != nil {
 			return
 		}
@@ -130,7 +149,7 @@ func FuzzRead(f *testing.F) {
 			case "svg":
 				svgText(t, out)
 			case "json":
-				if again := render(t, format, must(ReadAll(strings.NewReader(out)))...); again != out {
+				if again := render(t, format, must(Read(strings.NewReader(out)))...); again != out {
 					t.Errorf("%s\nwas written again as\n%s", out, again)
 				}
 			}

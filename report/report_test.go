@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 func fixtureText() string { return string(must(os.ReadFile("testdata/version1.json"))) }
 
 // fixture's first six rows are a run of one workload, and the rest a sweep.
-func fixture() *result.File { return must(Read(strings.NewReader(fixtureText()))) }
+func fixture() *result.File { return must(Read(strings.NewReader(fixtureText())))[0] }
 
 func render(tb testing.TB, format string, files ...*result.File) string {
 	tb.Helper()
@@ -72,7 +72,7 @@ func scale(r *result.Row, factor float64) {
 
 // onOtherGPU is the fixture at twice the speed.
 func onOtherGPU() *result.File {
-	f := must(Read(strings.NewReader(strings.ReplaceAll(fixtureText(), "Example GPU", "Other GPU"))))
+	f := must(Read(strings.NewReader(strings.ReplaceAll(fixtureText(), "Example GPU", "Other GPU"))))[0]
 	for i := range f.Rows {
 		if measured(&f.Rows[i]) {
 			scale(&f.Rows[i], 0.5)

@@ -12,6 +12,7 @@ import (
 type deviceVerdict struct {
 	Name, Headline    string
 	Workloads, Points []standing
+	FailedInSweeps    int
 }
 
 // A standing is a contest's line in the verdict.
@@ -62,7 +63,7 @@ func judge(onDevice []*contest, p *palette) deviceVerdict {
 			}
 		}
 		if k.swept() {
-			v.Points = append(v.Points, s)
+			v.Points, v.FailedInSweeps = append(v.Points, s), v.FailedInSweeps+s.Failed
 		} else {
 			v.Workloads = append(v.Workloads, s)
 		}
@@ -92,6 +93,24 @@ func headline(onDevice []*contest) string {
 		sentence += fmt.Sprintf(", %s in %d", won[0], len(won))
 	}
 	return sentence + "."
+}
+
+// summariseSweeps puts the series along one axis together.
+func summariseSweeps(files []*result.File) sweep.Summary {
+	var rows []result.Row
+	for _, e := range entries(files) {
+		if e.Sweep == nil || !measured(e.Row) {
+			continue
+		}
+		row, point := *e.Row, *e.Sweep
+		if e.flushed {
+			point.Workload = "(cold) " + point.Workload // in front, since options are added behind
+		}
+		row.Sweep = &point
+		rows = append(rows, row)
+	}
+	byAxis := groupBy(sweep.Summarise(rows).Series, func(s sweep.Series) [2]string { return [2]string{s.Device, s.Key} })
+	return sweep.Summary{Series: slices.Concat(byAxis...)}
 }
 
 func findings(summary sweep.Summary) (list []finding) {

@@ -47,7 +47,7 @@ func readResults(path string) ([]*result.File, error) {
 		return nil, err
 	}
 	defer func() { _ = in.Close() }()
-	files, err := report.ReadAll(in)
+	files, err := report.Read(in)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
