@@ -14,7 +14,7 @@ CUDA12 := $(CUDA12_HOME)/targets/$(subst aarch64,sbsa,$(shell uname -m))-linux
 GORGONIA := CGO_ENABLED=1 CGO_CFLAGS="-O2 -I$(CUDA12)/include" CGO_LDFLAGS="-L$(CUDA12)/lib/stubs"
 GORGONIA_PACKAGES := ./cuda/... ./examples/...
 
-.PHONY: run build test test-gpu lint linter fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist clean
+.PHONY: run build test test-gpu lint linter fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist results clean
 
 run: build
 	@scripts/with-toolkit bin/dagbench run $(ARGS)
@@ -70,3 +70,8 @@ dist-%:
 
 clean:
 	rm -rf bin dist
+
+# Needs a GPU. SETS picks some of the sets in scripts/results.
+results: build
+	scripts/with-toolkit scripts/results $(SETS)
+	go run ./internal/figures

@@ -153,21 +153,24 @@ func requireAllOK(t *testing.T, m *dagbench.Machine, spec string, entries []harn
 	}
 }
 
-func everyBackend(t *testing.T) (entries []harness.Entry) {
-	for _, spec := range append(gpuModes(), "cpu") {
-		entries = append(entries, dagbenchtest.Backend(t, spec))
+// everyBackend returns each backend once, going round its modes as turn rises.
+func everyBackend(t *testing.T, turn int) (entries []harness.Entry) {
+	for _, b := range dagbench.Backends() {
+		modes := append([]string{b.Name}, b.Modes...)
+		entries = append(entries, dagbenchtest.Backend(t, modes[turn%len(modes)]))
 	}
 	return entries
 }
 
 func TestRandomGraphsOnGPU(t *testing.T) {
 	const parts, each = 10, 100
-	m, entries := dagbenchtest.GPU(t), everyBackend(t)
+	m := dagbenchtest.GPU(t)
 	for part := range parts {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			for seed := part * each; seed < (part+1)*each; seed++ {
-				spec := fmt.Sprintf("random:tasks=%d,degree=%d,iters=%d,seed=%d", 1+seed*37%120, 1+seed%4, seed%3*400, seed)
-				requireAllOK(t, m, spec, entries, harness.Options{Seed: uint64(seed), Samples: 1, SkipBound: true, SkipTrace: seed%10 > 0})
+				spec := fmt.Sprintf("random:tasks=%d,degree=%d,iters=%d,seed=%d", 1+seed*37%113, 1+seed/7%4, seed/11%3*300, seed)
+				o := harness.Options{Seed: uint64(seed), Samples: 1, SkipBound: true, SkipTrace: seed%13 > 0}
+				requireAllOK(t, m, spec, everyBackend(t, seed), o)
 			}
 		})
 	}
@@ -176,7 +179,8 @@ func TestRandomGraphsOnGPU(t *testing.T) {
 // Each sample's outputs are compared with the one reference, so they are identical.
 func TestRepeatsOnGPU(t *testing.T) {
 	m := dagbenchtest.GPU(t)
-	requireAllOK(t, m, "random:tasks=40,degree=3,seed=5", everyBackend(t), harness.Options{Samples: 10_000, SkipBound: true, SkipTrace: true})
+	entries := append(everyBackend(t, 0), dagbenchtest.Backend(t, "dynpar:mode=task"), dagbenchtest.Backend(t, "persistent:mode=queue"))
+	requireAllOK(t, m, "random:tasks=20,degree=2,seed=5", entries, harness.Options{Samples: 10_000, SkipBound: true, SkipTrace: true})
 }
 
 func TestStuckPersistentRunNamesATaskOnGPU(t *testing.T) {

@@ -73,19 +73,22 @@ func (m *measurement) needsMore(t *trial) bool {
 	return s.Hi-s.Lo > tight*s.Center
 }
 
-// turn takes a few samples. After another backend's turn a short run would pay
-// for cold caches, so it is preceded by one that is not counted.
+// turn takes a few samples. After another backend's turn a run would pay for
+// cold caches, up to a microsecond a launch, so all but the longest are preceded
+// by one that is not counted.
 func (m *measurement) turn(b bed, t *trial) error {
-	const short, shortTurn = 5000, 4
+	const short, long, shortTurn = 5000, 100_000, 4
 	start := time.Now()
 	defer func() { t.spent += time.Since(start) }()
 	warmUps, samples := 0, 1
-	if n := len(t.timing.Samples); n == 0 && t.timing.FirstRun < 20*short {
+	if n := len(t.timing.Samples); n == 0 && t.timing.FirstRun < long {
 		if warmUps = 3; m.hopeless(t) {
 			warmUps = 1
 		}
 	} else if n > 0 && t.timing.Samples[n-1] < short {
 		warmUps, samples = 1, shortTurn
+	} else if n > 0 && t.timing.Samples[n-1] < long {
+		warmUps, samples = 1, shortTurn/2
 	}
 	for i := -warmUps; i < samples && m.mayContinue(t); i++ {
 		submit, latency, err := runChecked(b, t.exe)

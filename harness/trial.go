@@ -143,7 +143,8 @@ func (t *trial) finalRow() result.Row {
 	}
 	t.row.Status, t.row.Timing = result.OK, &t.timing
 	t.row.Warnings = append(t.row.Warnings, summarise(&t.timing, t.submits)...)
-	if t.timing.Median < t.timing.Bound {
+	// The bound comes from one traced run, which is good to a few percent.
+	if t.timing.Median < 0.95*t.timing.Bound {
 		t.warn("under the lower bound: tasks this short run faster back to back, in warm caches, than alone")
 	}
 	return t.row

@@ -51,7 +51,7 @@ struct Progress {
 
 }  // namespace dagbench
 
-__device__ dagbench::Flow dagbench_flow;
+__constant__ dagbench::Flow dagbench_flow;
 __device__ dagbench::Progress dagbench_progress;
 
 #define DAG_DECLARE(n, name, threads, ...) extern "C" __global__ void name(dagbench::u32 task, dagbench::u32 part);

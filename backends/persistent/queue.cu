@@ -84,7 +84,9 @@ DAG_INLINE u32 pop(Queues& q, u32 thread, u32& busy) {
 // urgent waits, which saves a trip through the queue and keeps a chain on its SM.
 DAG_INLINE u32 release(Queues& q, const Job& job, u32 thread) {
   if (job.count == 0 && thread == 0) atomicSub(&q.now.unfinished, 1);
-  const int waiting = thread < kPriorities ? load_relaxed(reinterpret_cast<u32*>(&q.now) + thread) : 0;
+  // One load gives the queues' counts, and in the lane after them, whether the run has failed and must stop here.
+  const int waiting = load_relaxed(thread < kPriorities ? reinterpret_cast<u32*>(&q.now) + thread : &dagbench_failed);
+  if (__shfl_sync(kWholeWarp, waiting, kPriorities)) return kNone;
   u32 kept = kNone;
   for (u32 base = 0; base < job.count; base += 32) {
     const Successor s = base + thread < job.count ? job.successors[base + thread] : Successor{};

@@ -20,9 +20,9 @@ func (p *Program) AllowOverlap(o Overlap) {
 
 // Overlaps reports whether a grid of that many strands and microseconds should
 // overlap. Its blocks then take places as they come free, and so crowd onto the
-// SMs that finished first, which costs a long grid of unequal tasks far more
-// than the microsecond it saves.
+// SMs that finished first, which costs a grid of real work more than the
+// microsecond it saves.
 func (p *Program) Overlaps(strands int, time float64) bool {
-	const short = 20
+	const short = 2
 	return p.overlap == "true" || p.overlap == "auto" && (strands == 1 || time < short)
 }

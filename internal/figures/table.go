@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io/fs"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var block = regexp.MustCompile(`(?s)(<!-- figures (\S+) (pivot|rows) (\S+)(.*?) -->\n).*?<!-- end -->`)
+
+// A record is one CSV row, by column name.
+type record map[string]string
+
+func refresh(page string, results fs.FS) (_ string, err error) {
+	return block.ReplaceAllStringFunc(page, func(old string) string {
+		m := block.FindStringSubmatch(old)
+		columns := strings.Split(m[4], ",")
+		records, loadErr := load(results, m[2]+".csv", columns, strings.Fields(m[5]))
+		if err = cmp.Or(err, loadErr); err != nil {
+			return old
+		}
+		layout := rows
+		if m[3] == "pivot" {
+			layout = pivot
+		}
+		return m[1] + "\n" + markdown(layout(records, columns)) + "\n<!-- end -->"
+	}), err
+}
+
+func load(results fs.FS, name string, columns, filters []string) ([]record, error) {
+	data, err := fs.ReadFile(results, name)
+	if err != nil {
+		return nil, err
+	}
+	lines, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	var records []record
+	for i := 1; i < len(lines); i++ {
+		r := record{}
+		for j, column := range lines[0] {
+			r[column] = lines[i][j]
+		}
+		records = append(records, r)
+	}
+	for _, filter := range filters {
+		column, pattern, _ := strings.Cut(filter, "~")
+		keep, err := regexp.Compile("^(" + pattern + ")$")
+		if err != nil {
+			return nil, err
+		}
+		records = slices.DeleteFunc(records, func(r record) bool { return !keep.MatchString(r[column]) })
+	}
+	if len(records) == 0 {
+		return nil, fmt.Errorf("%s has no rows that match %q", name, filters)
+	}
+	for _, column := range columns {
+		if _, ok := records[0][column]; !ok {
+			return nil, fmt.Errorf("%s has no column %q", name, column)
+		}
+	}
+	return records, nil
+}
+
+// cell rounds a figure to what a reader can use.
+func (r record) cell(column string) string {
+	v, err := strconv.ParseFloat(r[column], 64)
+	switch {
+	case column == "workload" || column == "backend":
+		return "`" + r[column] + "`"
+	case column == "median_us" && r["status"] != "ok":
+		return r["status"]
+	case err != nil || !strings.Contains(r[column], "."):
+		return r[column]
+	case strings.HasPrefix(column, "occupancy") || column == "copy_hidden":
+		return fmt.Sprintf("%.1f%%", 100*v)
+	case column == "bound_ratio":
+		return r[column]
+	case v < 100:
+		return fmt.Sprintf("%.1f", v)
+	}
+	return fmt.Sprintf("%.0f", v)
+}
+
+func rows(records []record, columns []string) [][]string {
+	table := [][]string{columns}
+	for _, r := range records {
+		var line []string
+		for _, column := range columns {
+			line = append(line, r.cell(column))
+		}
+		table = append(table, line)
+	}
+	return table
+}
+
+// pivot has a row for each workload and a column for each backend, with the least value in bold.
+func pivot(records []record, columns []string) [][]string {
+	table, least := [][]string{{"workload"}}, map[string]float64{}
+	number := func(r record) float64 {
+		if v, err := strconv.ParseFloat(r[columns[0]], 64); err == nil {
+			return v
+		}
+		return math.Inf(1)
+	}
+	for _, r := range records {
+		if !slices.Contains(table[0], r.cell("backend")) {
+			table[0] = append(table[0], r.cell("backend"))
+		}
+		if v, ok := least[r["workload"]]; !ok || number(r) < v {
+			least[r["workload"]] = number(r)
+		}
+	}
+	for _, r := range records {
+		i := slices.IndexFunc(table, func(line []string) bool { return line[0] == r.cell("workload") })
+		if i < 0 {
+			i, table = len(table), append(table, make([]string, len(table[0])))
+			table[i][0] = r.cell("workload")
+		}
+		text := r.cell(columns[0])
+		if number(r) == least[r["workload"]] {
+			text = "**" + text + "**"
+		}
+		table[i][slices.Index(table[0], r.cell("backend"))] = text
+	}
+	return table
+}
+
+func markdown(table [][]string) string {
+	var s strings.Builder
+	for _, line := range slices.Insert(table, 1, slices.Repeat([]string{"---"}, len(table[0]))) {
+		s.WriteString("| " + strings.Join(line, " | ") + " |\n")
+	}
+	return s.String()
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+func TestLayouts(t *testing.T) {
+	results := fstest.MapFS{"r.csv": {Data: []byte("workload,backend,status,median_us\na,x,ok,1234.56\na,y,ok,7.26\nb,x,failed,\nb,z,ok,1.00\n")}}
+	for directive, want := range map[string]string{
+		"r pivot median_us backend~x|y":             "| workload | `x` | `y` |\n| --- | --- | --- |\n| `a` | 1235 | **7.3** |\n",
+		"r rows backend,median_us workload~b":       "| `x` | failed |\n| `z` | 1.0 |\n",
+		"r rows backend,median_us workload~nothing": "no rows",
+		"r rows speed":                              `no column "speed"`,
+	} {
+		got, err := refresh("<!-- figures "+directive+" -->\nstale\n<!-- end -->", results)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || strings.Contains(got, "stale") {
+			t.Errorf("%s gave\n%s\nwant\n%s", directive, got, want)
+		}
+	}
+}
+
+func TestDocsMatchResults(t *testing.T) {
+	for _, path := range pages("../..") {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if fresh, err := refresh(string(page), os.DirFS("../../results")); err != nil || fresh != string(page) {
+			t.Errorf("%s is out of date; run `go run ./internal/figures` (%v)", path, err)
+		}
+	}
+}
