@@ -65,6 +65,27 @@ func TestSweepsKeepColdRowsApartAndShowFailures(t *testing.T) {
 		"\nstencil_1d on Example GPU: persistent wins", "\n(cold) stencil_1d on Example GPU: persistent wins", "sweeps on Example GPU\n1 failed")
 }
 
+func TestTheHeadlineCountsOnlyContestsBetweenBackends(t *testing.T) {
+	f := fixture()
+	for i := range f.Rows {
+		f.Rows[i].Sweep = nil
+	}
+	f.Rows[10].Backend = "persistent:mode=queue"
+	f.Rows[8].Backend = "fused"
+	const want = "persistent wins or ties in 3 of its 3 workloads, graphs in 1 of 2, fused in 1 of 1."
+	if got := headline(contests(one(f))); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTheMapIgnoresTheHostsTaskTime(t *testing.T) {
+	f := fixture()
+	f.Rows[3].TaskTime = 1e6
+	if c := winnerMap(contests(one(f)), &palette{}); c.X.Max > 200 {
+		t.Errorf("the axis runs to %g us", c.X.Max)
+	}
+}
+
 func TestThePageStaysSmall(t *testing.T) {
 	f := &result.File{}
 	for w := range mostCharts + 10 {

@@ -8,21 +8,21 @@ import (
 	"gonum.org/v1/plot/vg"
 )
 
-// occupancyChart has a strip for each backend's best mode, or is nil if none was traced.
+// occupancyChart has a strip for each backend's best mode, or is nil if none was traced running a kernel.
 // Runs differ in length a hundredfold, so each is stretched to the same width.
 func occupancyChart(k *contest, p *palette) *chart {
 	const mostSteps = 40
 	rows := slices.DeleteFunc(k.bestOfEachFamily(), func(e entry) bool { return e.Traced == nil || len(e.OverTime) == 0 })
-	if len(rows) == 0 {
-		return nil
-	}
 	var labels, notes []string
 	var curves [][]float64
-	peak := 1e-4
+	peak := 0.0
 	for _, e := range rows {
 		curve := coarsen(e.OverTime, mostSteps)
 		curves, peak = append(curves, curve), max(peak, slices.Max(curve))
 		labels, notes = append(labels, e.label), append(notes, share(e.Achieved)+" of "+duration(e.DeviceTime))
+	}
+	if peak == 0 {
+		return nil
 	}
 	c := newRowChart(cardWidth, 30, 10.5, labels)
 	c.X.Min, c.X.Max, c.xLabel = 0, 1, "full height is "+share(peak)

@@ -71,16 +71,21 @@ func judge(onDevice []*contest, p *palette) deviceVerdict {
 	return v
 }
 
-// headline counts the contests that each backend wins or ties, in any mode.
+// headline counts the workloads that each backend wins or ties, in any mode, of those where it met another.
 func headline(onDevice []*contest) string {
 	var wins []string
-	total := 0
+	entered, total := map[string]int{}, 0
 	for _, k := range onDevice {
-		if len(k.ranked) > 1 && !k.swept() {
-			total++
-			for _, modes := range byFamily(k.winners) {
-				wins = append(wins, family(modes[0].Backend))
-			}
+		rivals := k.bestOfEachFamily()
+		if len(rivals) < 2 || k.swept() {
+			continue
+		}
+		total++
+		for _, e := range rivals {
+			entered[family(e.Backend)]++
+		}
+		for _, modes := range byFamily(k.winners) {
+			wins = append(wins, family(modes[0].Backend))
 		}
 	}
 	if total < 2 {
@@ -88,9 +93,9 @@ func headline(onDevice []*contest) string {
 	}
 	tally := groupBy(wins, func(name string) string { return name })
 	slices.SortStableFunc(tally, func(a, b []string) int { return len(b) - len(a) })
-	sentence := fmt.Sprintf("%s wins or ties in %d of %d workloads", tally[0][0], len(tally[0]), total)
+	sentence := fmt.Sprintf("%s wins or ties in %d of its %d workloads", tally[0][0], len(tally[0]), entered[tally[0][0]])
 	for _, won := range tally[1:] {
-		sentence += fmt.Sprintf(", %s in %d", won[0], len(won))
+		sentence += fmt.Sprintf(", %s in %d of %d", won[0], len(won), entered[won[0]])
 	}
 	return sentence + "."
 }

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/plot/vg"
 )
 
-// winnerMap marks the winners of contests by task size and graph width.
+// winnerMap marks the winners of contests between backends by task size and graph width.
 // It is nil unless they lie in at least two places.
 func winnerMap(all []*contest, p *palette) *chart {
 	type place struct{ taskTime, width float64 }
@@ -15,12 +15,15 @@ func winnerMap(all []*contest, p *palette) *chart {
 	var backends []string
 	least, most := place{math.Inf(1), math.Inf(1)}, place{}
 	for _, k := range all {
-		if len(k.ranked) < 2 {
+		if len(byFamily(k.ranked)) < 2 {
 			continue
 		}
 		var at place
 		for _, e := range k.ranked {
-			at = place{max(at.taskTime, e.TaskTime), max(at.width, float64(e.Width))}
+			// On the host a task takes another time.
+			if e.Device == k.device {
+				at = place{max(at.taskTime, e.TaskTime), max(at.width, float64(e.Width))}
+			}
 		}
 		if at.taskTime < leastTime || at.width == 0 {
 			continue
