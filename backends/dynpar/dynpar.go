@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/backends/internal/kernel"
 	"github.com/dagbench/dagbench/backends/internal/replay"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
