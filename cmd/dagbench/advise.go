@@ -63,7 +63,7 @@ func (a *adviser) measure(ctx context.Context, r advice.Round) ([]result.Row, er
 	job := a.job
 	job.Backends, job.Budget, job.Hopeless, job.CompileAhead = r.Backends, r.Budget, r.Hopeless, len(r.Backends) > 1
 	if job.Trace, job.Bound = r.Trace, r.Trace; r.Budget == 0 {
-		job.Samples = 1
+		job.Samples, job.Bound = 1, false
 	}
 	return a.pool.Measure(ctx, job, a.graph.Len())
 }

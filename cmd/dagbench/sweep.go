@@ -201,12 +201,14 @@ func (s *sweeper) measure(ctx context.Context, journal sweep.Journal, points [][
 	return nil
 }
 
-// summarise prints the conclusions where the results are not already showing them.
+// summarise prints the conclusions under a table, or else beside the results, which a program may be reading.
 func (s *sweeper) summarise(rows []result.Row) {
+	w := s.cmd.ErrOrStderr()
 	if s.out.format == "table" && s.out.path == "" {
-		return
+		w = s.cmd.OutOrStdout()
+		fmt.Fprintln(w)
 	}
 	for _, line := range sweep.Summarise(rows).Lines() {
-		s.tell("%s", plain.Line(line))
+		fmt.Fprintln(w, plain.Line(line))
 	}
 }

@@ -34,8 +34,12 @@ type Cause struct {
 	Evidence string `json:"evidence"`
 }
 
-// residentGrids is the most kernels that a GPU runs at once.
-const residentGrids = 128
+const (
+	// residentGrids is the most kernels that a GPU runs at once.
+	residentGrids = 128
+	// Grids that start less than launchTime microseconds apart come about as fast as they can be launched.
+	launchTime = 2
+)
 
 func pathOf(r result.Row) *result.Path {
 	if r.Traced == nil {
@@ -57,10 +61,14 @@ func spending(r result.Row) map[Kind]float64 {
 	case p.PeakTasks == 1 && r.Width > 1:
 		crowded, queued = Serial, Serial
 	case p.PeakTasks <= residentGrids && 8*p.PeakTasks > 7*residentGrids && r.Width > residentGrids && grids(r) > residentGrids:
-		crowded = GridLimit
+		barrier, crowded = GridLimit, GridLimit
 	case hostBound(r):
 		// What else runs while the host is behind is no obstacle.
 		barrier, crowded, queued = Submission, Submission, Submission
+	case trickles(r) && r.Median < launchTime*float64(r.Tasks):
+		barrier, crowded, queued = Latency, Latency, Latency
+	case trickles(r):
+		barrier = Queueing
 	}
 	if hostBound(r) {
 		idle = Submission
@@ -71,6 +79,12 @@ func spending(r result.Row) map[Kind]float64 {
 	s[crowded] += scale * p.Crowded
 	s[queued] += scale * p.Queued
 	return s
+}
+
+// trickles says that tasks have a grid each, and start a few at a time on a device
+// with room for more. They then end in the order of their levels with no barrier.
+func trickles(r result.Row) bool {
+	return r.Kernels != nil && 4*grids(r) > r.Tasks && 2*r.Path.PeakTasks < r.Width && 4*r.Achieved < r.Theoretical
 }
 
 // grids estimates the kernels of a run. One launch may be a graph of any size, unless blocks wait in it for work.
@@ -147,7 +161,7 @@ func evidence(kind Kind, winner, loser result.Row) string {
 		if loser.Kernels != nil && loser.DeviceLaunches > 0 {
 			return fmt.Sprintf("%d launches from the device", loser.DeviceLaunches)
 		}
-		return "no task runs for " + duration(spending(loser)[Latency])
+		return "ready tasks wait " + duration(spending(loser)[Latency]) + " to start, with the device all but empty"
 	case Barriers:
 		return "ready tasks wait for the level before to end"
 	case Copies:

@@ -18,7 +18,7 @@ func row(backend string, median float64) result.Row {
 // traced has no name, so no cause can come from one.
 func traced(p result.Path, edit func(*result.Row)) result.Row {
 	r := row("", p.Kernels+p.Copies+p.Idle+p.Barrier+p.Crowded+p.Queued)
-	if r.Traced = (&result.Traced{DeviceTime: r.Median, Path: &p}); edit != nil {
+	if r.Traced = (&result.Traced{DeviceTime: r.Median, Achieved: 0.5, Useful: 0.5, Path: &p}); edit != nil {
 		edit(&r)
 	}
 	return r
@@ -27,6 +27,7 @@ func traced(p result.Path, edit func(*result.Row)) result.Row {
 func TestCauses(t *testing.T) {
 	winner := traced(result.Path{Kernels: 90, Idle: 10, PeakTasks: 500}, nil)
 	hostBound := func(r *result.Row) { r.Submit = r.Median - 5 }
+	sparse := func(r *result.Row) { r.Achieved, r.Useful = 0.01, 0.01 }
 	for name, c := range map[string]struct {
 		loser result.Row
 		want  []Kind
@@ -36,7 +37,7 @@ func TestCauses(t *testing.T) {
 		"barriers, then gaps":     {traced(result.Path{Kernels: 90, Idle: 300, Barrier: 600, PeakTasks: 500}, nil), []Kind{Barriers, Latency}},
 		"128 at once":             {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 128}, nil), []Kind{GridLimit}},
 		"128 at once, in one grid": {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 128}, func(r *result.Row) {
-			r.Achieved, r.Useful = 0.2, 0.1
+			r.Useful = 0.25
 		}), []Kind{Queueing}},
 		"32 at once":                {traced(result.Path{Kernels: 90, Crowded: 300, PeakTasks: 32}, nil), []Kind{Queueing}},
 		"a full queue holds a host": {traced(result.Path{Kernels: 90, Idle: 20, Crowded: 900, PeakTasks: 1}, hostBound), []Kind{Serial}},
@@ -46,7 +47,9 @@ func TestCauses(t *testing.T) {
 		"slower, with children": {traced(result.Path{Kernels: 900, PeakTasks: 500}, func(r *result.Row) {
 			r.DeviceLaunches = 1e5
 		}), []Kind{Latency}},
-		"untraced": {row("", 900), nil},
+		"a fast trickle in level order": {traced(result.Path{Kernels: 90, Barrier: 400, PeakTasks: 5}, sparse), []Kind{Latency}},
+		"a slow trickle in level order": {traced(result.Path{Kernels: 90, Barrier: 9000, PeakTasks: 5}, sparse), []Kind{Queueing}},
+		"untraced":                      {row("", 900), nil},
 	} {
 		var got []Kind
 		total := 0.0

@@ -15,7 +15,7 @@ import (
 // A Round is one measurement of a search, whose backends take turns.
 type Round struct {
 	Backends []string
-	// Budget and Hopeless are as in harness.Options, but no budget means one sample.
+	// Budget and Hopeless are as in harness.Options, but no budget means one sample and no bound.
 	Budget   time.Duration
 	Hopeless float64
 	// Trace asks for the traced run and the lower bound.

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/internal/worker"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(worker.Variable) != "" {
+		worker.Serve()
+		return
+	}
+	m.Run()
+}
+
+// call runs a command line that must end with that status.
+func call(t *testing.T, status int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, messages strings.Builder
+	if got := execute(t.Context(), args, &out, &messages); got != status {
+		t.Fatalf("%q: exit status %d, want %d\n%s%s", args, got, status, &out, &messages)
+	}
+	return out.String(), messages.String()
+}
+
+func decode[T any](t *testing.T, text string) (v T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &v); err != nil {
+		t.Fatalf("%v in %s", err, text)
+	}
+	return v
+}
+
+func writeTemp(t *testing.T, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// forever would take days, so a test that names it shows that nothing was measured.
+const forever = "chain:steps=1000,iters=1e8"
+
+func TestBadUsageIsFoundBeforeMeasuring(t *testing.T) {
+	file := writeTemp(t, "file", "")
+	for want, args := range map[string][]string{
+		"unknown command":        {"rnu"},
+		`did you mean "dynpar"`:  {"run", forever, "-b", "dynpr"},
+		`did you mean "steps"`:   {"run", forever, "chain:stpes=1", "-b", "cpu"},
+		"more than the limit":    {"run", forever, "all_to_all:width=1000000", "-b", "cpu"},
+		"unknown format":         {"run", forever, "-b", "cpu", "--format=xml"},
+		"cannot write in":        {"run", forever, "-b", "cpu", "--out=" + filepath.Join(file, "out.csv")},
+		"is a folder":            {"run", forever, "-b", "cpu", "--out=" + t.TempDir()},
+		"--save":                 {"run", forever, "-b", "cpu", "--save=" + file},
+		"applies to GPU":         {"run", forever, "-b", "cpu", "--cold"},
+		"[once samples]":         {"run", forever, "-b", "cpu", "--once", "--samples=3"},
+		"needs the traced run":   {"run", forever, "-b", "cpu", "--timeline", "--trace=false"},
+		"cycle":                  {"inspect", writeTemp(t, "cycle.dot", "digraph { a -> b -> a }")},
+		"exactly one --backend":  {"trace", forever},
+		"--runs must be":         {"advise", forever, "--runs=0"},
+		"a workload and an axis": {"sweep", forever},
+		"at most 10000 rows":     {"sweep", forever, "-b", "cpu", "--vary=workers=1..1e12"},
+		"given twice":            {"sweep", forever, "-b", "cpu", "--vary=steps=1,2"},
+		"option workers is":      {"sweep", forever, "-b", "cpu", "--vary=workers=1,many"},
+	} {
+		if stdout, stderr := call(t, exitUsage, args...); stdout != "" || !strings.Contains(stderr, want) {
+			t.Errorf("%q printed %q and %q; want %q", args, stdout, stderr, want)
+		}
+	}
+}
+
+func TestWithoutAGPU(t *testing.T) {
+	if d, err := cuda.Open(0); err == nil {
+		t.Skipf("there is a GPU (closing it: %v)", d.Close())
+	}
+	for _, args := range [][]string{
+		{"run", "--backend=dynpar"}, {"run", "-b", "cpu", "-b", "graphs"}, {"run", "--device=0"},
+		{"advise", "chain"}, {"trace", "chain", "-b", "fused"}, {"sweep", "chain", "-b", "fused", "--vary=steps=1,2"},
+	} {
+		if stdout, stderr := call(t, exitUnavailable, args...); stdout != "" || !strings.Contains(stderr, cuda.ErrUnavailable.Error()) {
+			t.Errorf("%q printed %q and %q", args, stdout, stderr)
+		}
+	}
+	call(t, exitUnavailable, "doctor")
+	if stdout, stderr := call(t, 0, "run", "chain:steps=2", "--samples=1"); !strings.Contains(stdout, "cpu") || !strings.Contains(stderr, "cpu backend only") {
+		t.Errorf("with no backend named, it printed %q and %q", stdout, stderr)
+	}
+}
+
+func TestInspectAndExport(t *testing.T) {
+	const workload = "stencil_1d:width=4,steps=3"
+	sources := []string{workload}
+	for _, name := range []string{"g.yaml", "g.json", "g.dot"} {
+		path := filepath.Join(t.TempDir(), name)
+		call(t, 0, "export", workload, "--out="+path)
+		sources = append(sources, path)
+	}
+	for _, source := range sources {
+		stdout, _ := call(t, 0, "inspect", source, "--format=json")
+		got := decode[struct{ Tasks, Edges, Depth, Width int }](t, stdout)
+		if got.Tasks != 12 || got.Edges != 20 || got.Depth != 3 || got.Width != 4 {
+			t.Errorf("%s: got %s", source, stdout)
+		}
+	}
+}
