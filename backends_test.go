@@ -104,13 +104,13 @@ func TestEverythingCompilesAndLinks(t *testing.T) {
 			}
 		})
 	}
-	for _, spec := range gpuModes() {
-		for _, arch := range []int{80, 90, 120} {
-			compile(spec, arch)
-		}
-	}
-	for _, spec := range variants {
+	for _, spec := range append(gpuModes(), variants...) {
 		compile(spec, 90)
+	}
+	// Between them these use every source file.
+	for _, spec := range []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue"} {
+		compile(spec, 80)
+		compile(spec, 120)
 	}
 }
 

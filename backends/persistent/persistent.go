@@ -98,6 +98,9 @@ func (d *design) strategies(mostWorkers int) ([]strategy, error) {
 	if workers.workers = workers.blocks * d.shape.lanes; mostWorkers > 0 {
 		workers = pool{min(workers.blocks, mostWorkers), min(workers.workers, mostWorkers)}
 	}
+	// A share takes some 250 bytes of host memory while it is planned.
+	const mostShares = 1 << 24
+	shares := 0
 	list := make([]strategy, len(d.segments.Parts))
 	for part, tasks := range d.segments.Parts {
 		if segment.IsCopy(g, tasks[0]) {
@@ -110,6 +113,10 @@ func (d *design) strategies(mostWorkers int) ([]strategy, error) {
 		p := &piece{sub, ids, make([]int32, len(ids))}
 		for i, id := range ids {
 			p.shares[i] = int32(min(d.program.Blocks(id), workers.workers))
+			shares += int(p.shares[i])
+		}
+		if shares > mostShares {
+			return nil, backends.Unsupportedf("its tasks, each counted once for every worker that it fills, are more than %d; lower the option workers", mostShares)
 		}
 		if d.mode == "static" {
 			list[part] = newLists(p, workers)

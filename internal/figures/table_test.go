@@ -13,7 +13,7 @@ func TestLayouts(t *testing.T) {
 		"r pivot median_us backend~x|y":             "| workload | `x` | `y` |\n| --- | --- | --- |\n| `a` | 1235 | **7.3** |\n",
 		"r rows backend,median_us workload~b":       "| `x` | failed |\n| `z` | 1.0 |\n",
 		"r rows backend,median_us workload~nothing": "no rows",
-		"r rows speed":                              `no column "speed"`,
+		"r rows speed": `no column "speed"`,
 	} {
 		got, err := refresh("<!-- figures "+directive+" -->\nstale\n<!-- end -->", results)
 		if err != nil {

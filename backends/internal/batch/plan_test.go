@@ -41,7 +41,7 @@ func TestGridsOrderEveryEdge(t *testing.T) {
 			for j, strand := range grid.Strands {
 				for k, id := range strand {
 					task := g.Task(id)
-					if len(strand) > 1 && !(o.Chains && kernel.Single(task)) || len(grid.Strands) > 1 && (task.Body == nil || o.SizedAlone && task.Size != nil) {
+					if len(strand) > 1 && (!o.Chains || !kernel.Single(task)) || len(grid.Strands) > 1 && (task.Body == nil || o.SizedAlone && task.Size != nil) {
 						t.Fatalf("task %d cannot share grid %d", id, i)
 					}
 					at[id], placed = place{i, j, k}, placed+1
