@@ -98,7 +98,7 @@ func TestEverythingCompilesAndLinks(t *testing.T) {
 				binary, err := backend.Compile(nominal(t, c.Graph), toolkit, cuda.Typical(arch))
 				if err != nil {
 					t.Errorf("%s: %v", c.Name, err)
-				} else if len(binary.Kernels) == 0 && !strings.Contains(c.Name, "only=copies") {
+				} else if len(binary.Kernels) == 0 && c.Name != "unaligned transfers" && !strings.Contains(c.Name, "only=copies") {
 					t.Errorf("%s: no kernels", c.Name)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/reference"
 	"github.com/dagbench/dagbench/internal/store"
 	"github.com/dagbench/dagbench/internal/suggest"
@@ -49,6 +50,9 @@ func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Ba
 	if err != nil {
 		return nil, err
 	}
+	if err := hostmem.Check(hostBytes(g, onGPU(backend))); err != nil {
+		return nil, err
+	}
 	p := &Program{machine: m, graph: g, turn: make(chan struct{}, 1)}
 	switch {
 	case !onGPU(backend) && len(o.Lent) > 0:
@@ -71,6 +75,20 @@ func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Ba
 	defer m.mu.Unlock()
 	m.programs[p] = true
 	return p, nil
+}
+
+// hostBytes returns what the buffers need on the host. Those of a device pass through it one at a time.
+func hostBytes(g *dag.Graph, device bool) int {
+	held, passing := 0, 0
+	for _, b := range g.Buffers() {
+		if !device || b.Space != dag.Device {
+			held += b.Bytes()
+		}
+		if device {
+			passing = max(passing, b.Bytes())
+		}
+	}
+	return held + passing
 }
 
 func (p *Program) prepareOnGPU(backend backends.Backend, o Options) (err error) {
