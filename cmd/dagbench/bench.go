@@ -73,7 +73,7 @@ func (b *bench) withWorker(steps int, hostWillDo bool, measure func(context.Cont
 	ctx, stop := interruptible(b.cmd.Context())
 	defer stop()
 	b.bar = newProgress(b.cmd.ErrOrStderr(), steps)
-	b.pool.Progress, b.pool.Log = b.bar.activity, b.cmd.ErrOrStderr()
+	b.pool.Progress, b.pool.Log, b.pool.InProcess = b.bar.activity, b.cmd.ErrOrStderr(), b.job.Once
 	defer b.pool.Close()
 	if err := b.start(ctx, hostWillDo); err != nil {
 		return failed(err)

@@ -45,9 +45,9 @@ func runCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringArrayVarP(&r.workloads, "workload", "w", nil, "a workload `SPEC` or file; may be repeated (default: a short suite)")
 	f.BoolVar(&r.job.Timeline, "timeline", false, "keep each traced run in detail, for the json and html formats")
-	f.BoolVar(&r.job.Once, "once", false, "make one verified run on each backend and no other, for a profiler (which must follow child processes)")
+	f.BoolVar(&r.job.Once, "once", false, "make one verified run on each backend and no other, in this process, for a profiler or sanitizer")
 	f.StringVar(&r.job.SaveDir, "save", "", "write the workload's verified output buffers to `DIR`, as .npy")
-	for _, other := range []string{"samples", "budget", "timeline"} {
+	for _, other := range []string{"samples", "budget", "timeline", "timeout"} {
 		cmd.MarkFlagsMutuallyExclusive("once", other)
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -97,9 +97,11 @@ func grids(r result.Row) int {
 }
 
 // shortOfRegisters says that the loser spills more, or that its registers let fewer warps be resident.
+// They need not be more than the winner's, which may have as many in a kernel with little of the work.
 func shortOfRegisters(winner, loser result.Row) bool {
+	const forFullOccupancy = 32
 	return winner.Kernels != nil && loser.Kernels != nil &&
-		(loser.SpillBytes > winner.SpillBytes || loser.Registers > winner.Registers && loser.Theoretical < winner.Theoretical)
+		(loser.SpillBytes > winner.SpillBytes || loser.Registers > forFullOccupancy && loser.Theoretical < winner.Theoretical)
 }
 
 // excess returns how much more the loser spends in each way. Without traces, only the host's part can be told.
@@ -156,7 +158,8 @@ func evidence(kind Kind, winner, loser result.Row) string {
 	case Submission:
 		return fmt.Sprintf("the host submits for %.0f%% of the run", 100*loser.Submit/loser.Median)
 	case Registers:
-		return fmt.Sprintf("%d a thread and %d bytes spilled, against %d and %d", loser.Registers, loser.SpillBytes, winner.Registers, winner.SpillBytes)
+		return fmt.Sprintf("%d a thread allow %.0f%% occupancy and spill %d bytes, against %.0f%% and %d",
+			loser.Registers, 100*loser.Theoretical, loser.SpillBytes, 100*winner.Theoretical, winner.SpillBytes)
 	case Latency:
 		if loser.Kernels != nil && loser.DeviceLaunches > 0 {
 			return fmt.Sprintf("%d launches from the device", loser.DeviceLaunches)

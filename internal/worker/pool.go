@@ -22,12 +22,15 @@ type Pool struct {
 	// Timeout bounds each step of a job, such as one compilation or run.
 	Timeout  time.Duration
 	Progress func(activity string)
+	// InProcess measures in this process, where a profiler can see it, with no isolation or timeout.
+	InProcess bool
 	// Log receives what a worker prints.
 	Log io.Writer
 
 	// Environment is the latest that a worker has reported.
 	Environment result.Environment
 	current     *process
+	local       *server
 	// activity is where the latest request had got to when it ended.
 	activity string
 }
@@ -43,6 +46,10 @@ func (p *Pool) Start(ctx context.Context) error { return p.ensure(ctx, nil) }
 
 // Close ends the worker.
 func (p *Pool) Close() {
+	if p.local != nil {
+		_ = p.local.machine.Close() // the rows are made
+		p.local = nil
+	}
 	if p.current != nil {
 		p.current.dismiss()
 		p.current = nil
@@ -58,11 +65,13 @@ func (p *Pool) UseRates(rates map[string]result.Rate) {
 }
 
 func (p *Pool) ensure(ctx context.Context, settings []string) (err error) {
-	if p.current != nil && slices.Equal(p.current.settings, settings) {
+	if p.local != nil || p.current != nil && slices.Equal(p.current.settings, settings) {
 		return nil
 	}
 	p.Close()
-	if p.current, err = startProcess(settings, p.Log); err != nil {
+	if p.InProcess {
+		p.local = &server{machine: dagbench.Host(), progress: func(activity string) { p.activity = activity }}
+	} else if p.current, err = startProcess(settings, p.Log); err != nil {
 		return err
 	}
 	// The driver's start can be slow on a busy machine, and is no fault of a workload's.
@@ -75,9 +84,14 @@ func (p *Pool) ensure(ctx context.Context, settings []string) (err error) {
 	return err
 }
 
-func (p *Pool) ask(ctx context.Context, r request, timeout time.Duration) (event, error) {
-	e, err := p.current.ask(ctx, r, timeout, p.Progress)
-	if p.activity = p.current.activity; err != nil {
+func (p *Pool) ask(ctx context.Context, r request, timeout time.Duration) (e event, err error) {
+	if p.local != nil {
+		e = p.local.answer(r)
+	} else {
+		e, err = p.current.ask(ctx, r, timeout, p.Progress)
+		p.activity = p.current.activity
+	}
+	if err != nil {
 		p.current = nil
 	} else if e.Environment.Time != "" {
 		p.Environment = *e.Environment

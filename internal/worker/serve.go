@@ -44,7 +44,6 @@ func Serve() {
 		busy.Store(false)
 		send(done)
 	}
-	// Releasing the context is what makes a profiler or sanitizer write out its records.
 	_ = s.machine.Close() // nobody is left to tell
 }
 

@@ -96,6 +96,6 @@ func (c Code) Ops(l *kernel.Loaded) func(dag.TaskID) []kernel.Op {
 		if c.Entries[i] < 0 {
 			return l.Transfer(c.Grids[i].Strands[0][0], 0)
 		}
-		return []kernel.Op{{Launch: &launches[i], MayOverlap: l.Overlaps(len(c.Grids[i].Strands), c.Grids[i].Time)}}
+		return []kernel.Op{l.LaunchOp(&launches[i], c.Grids[i].Time)}
 	}
 }

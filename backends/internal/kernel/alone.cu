@@ -2,12 +2,10 @@
 namespace dagbench {
 
 template <class Bodies>
-DAG_INLINE void run_task(const Task& t) {
+DAG_INLINE void run_task(const Task& t, bool overlapped) {
   const Lane lane{threadIdx.x, 0, blockDim.x / 32, dynamic_shared};
   Tracer tracer(lane);
-  // The record is constant, so it can be fetched while the kernel ahead still runs.
-  if (DAG_OVERLAP) asm volatile("prefetch.global.L1 [%0];" ::"l"(&t));
-  await_earlier_kernels();
+  await_earlier_kernels(overlapped, &t);
   // A graph cannot size a grid at run time, so there a device-sized task gets as many blocks as it could ever need.
   const Size size = size_of(t);
   if (DAG_SIZED && blockIdx.x >= size.blocks) return tracer.leave();
@@ -16,8 +14,9 @@ DAG_INLINE void run_task(const Task& t) {
 
 }  // namespace dagbench
 
-#define DAG_ENTRY(n, name, threads, ...)                                                   \
-  extern "C" __global__ void __launch_bounds__(threads) name(const dagbench::Task* task) { \
-    dagbench::run_task<__VA_ARGS__>(*task);                                                \
+#define DAG_ENTRY(n, name, threads, ...)                                                         \
+  extern "C" __global__ void __launch_bounds__(threads)                                          \
+      name(const dagbench::Task* task, dagbench::u64, dagbench::u64, dagbench::u64 overlapped) { \
+    dagbench::run_task<__VA_ARGS__>(*task, overlapped);                                          \
   }
 DAG_ENTRIES(DAG_ENTRY)

@@ -21,9 +21,10 @@ type Op struct {
 // TaskOp launches one task's largest grid, passing its place among UploadAllRecords.
 func (l *Loaded) TaskOp(id dag.TaskID, entry int, records cuda.Ptr) Op {
 	t, k := l.Graph.Task(id), l.Kernels[entry]
-	l.Account(k, t.Threads, t.Shared, estimate.Duration(l.Graph, id))
+	time := estimate.Duration(l.Graph, id)
+	l.Account(k, t.Threads, t.Shared, time)
 	args := cuda.Args{uint64(records.Add(int(id) * RecordBytes))}
-	return Op{MayOverlap: l.Overlaps(1, 0), Launch: &cuda.Launch{Kernel: k, Blocks: l.Blocks(id), Threads: t.Threads, Shared: t.Shared, Args: args}}
+	return l.LaunchOp(&cuda.Launch{Kernel: k, Blocks: l.Blocks(id), Threads: t.Threads, Shared: t.Shared, Args: args}, time)
 }
 
 // Transfer returns the ops of a copy or memset task. If chunk is above zero, a

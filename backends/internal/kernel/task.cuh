@@ -139,8 +139,11 @@ class Tracer {
 
 // Programmatic dependent launch: wait until the kernels ahead have ended and their writes are visible, and only then
 // let the next one start, so that at most one grid in a stream holds SMs while it waits.
-DAG_INLINE void await_earlier_kernels() {
+DAG_INLINE void await_earlier_kernels(bool overlapped, const Task* first) {
 #if DAG_OVERLAP && __CUDA_ARCH__ >= 900
+  if (!overlapped) return;
+  // The records are constant, so they can be fetched meanwhile.
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(first));
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
