@@ -19,7 +19,6 @@ const (
 	functionLocalBytes    = 3
 	functionRegisters     = 4
 	functionDynamicShared = 8
-	functionCarveOut      = 9
 
 	limitPendingLaunches            = 4
 	hostAllocDeviceMap              = 2

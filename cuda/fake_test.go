@@ -277,11 +277,8 @@ func (f *Fake) functionAttribute(function handle, _ int) (int, error) {
 	return 32, f.do("functionAttribute", func() { f.get("function", function) })
 }
 
-func (f *Fake) setFunctionAttribute(function handle, attribute, shared int) error {
+func (f *Fake) setFunctionAttribute(function handle, _, shared int) error {
 	return f.do("setFunctionAttribute", func() {
-		if attribute != functionDynamicShared {
-			return
-		}
 		if f.get("function", function).size = shared; shared > f.SharedPerBlock {
 			f.complain("asked for %d bytes of shared memory", shared)
 		}

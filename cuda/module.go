@@ -47,13 +47,6 @@ func (m *Module) Kernel(name string, shared int) *Kernel {
 	return k
 }
 
-// PreferShared asks for that percentage of an SM's on-chip memory to be shared memory while the kernel runs.
-func (k *Kernel) PreferShared(percent int) {
-	if s := k.scope; s.err == nil {
-		s.Fail(s.device.driver.setFunctionAttribute(k.handle, functionCarveOut, percent))
-	}
-}
-
 // ResidentBlocks returns how many blocks of this shape fit on one SM.
 func (k *Kernel) ResidentBlocks(threads, shared int) int {
 	return query(k.scope, func() (int, error) { return k.scope.device.driver.residentBlocks(k.handle, threads, shared) })

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/dagbench/dagbench/cuda"
-	"github.com/dagbench/dagbench/cuda/nvml"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/nvml"
 )
 
 // A watch keeps the worst that it sees of a GPU during sampling.

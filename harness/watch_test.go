@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dagbench/dagbench/cuda/nvml"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/nvml"
 )
 
 func TestTheWorstStateRidesOnTheRow(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dagbench/dagbench/backends"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
 	"github.com/dagbench/dagbench/backends/internal/replay"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
@@ -102,7 +101,6 @@ func (b *backend) load(d *design, t backends.Target, start time.Time) (backends.
 	if err != nil {
 		return nil, err
 	}
-	makeRoomForShared(l)
 	slots, budget := b.pool(d.pendingAtOnce())
 	// A pool below the driver's own is imposed by the budget alone: shrinking the real one would save nothing.
 	x := &executable{slots: max(slots, cuda.DefaultPending), launches: l.Module.Global("dagbench_launches")}
@@ -111,18 +109,6 @@ func (b *backend) load(d *design, t backends.Target, start time.Time) (backends.
 	l.Report.Plan = fmt.Sprintf("%s, pool: %d", d.name, slots)
 	x.Executable = replay.NewSegments(l, streams, d.segments, d.upload(l, d.segments, budget))
 	return l.Finish(x)
-}
-
-// makeRoomForShared gives each kernel shared memory for as many blocks as fit.
-// The driver does so for a launch from the host, but not for one from the device.
-func makeRoomForShared(l *kernel.Loaded) {
-	const reservedPerBlock = 1024
-	for i, e := range l.Entries {
-		if k := l.Kernels[i]; e.Shared > 0 {
-			need := k.ResidentBlocks(e.Threads, e.Shared) * (e.Shared + reservedPerBlock)
-			k.PreferShared(min(100, 1+100*need/l.Device.SharedPerBlock))
-		}
-	}
 }
 
 // Claim implements backends.Claimer. A context has one pool, and a larger one
