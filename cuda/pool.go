@@ -26,3 +26,11 @@ func (d *Device) SetPending(slots int) error {
 	d.pending = slots
 	return nil
 }
+
+// ShrinkPending undoes a SetPending above the default, which slows launches from the host too.
+func (d *Device) ShrinkPending() error {
+	if d.pending <= DefaultPending {
+		return nil
+	}
+	return d.SetPending(DefaultPending)
+}

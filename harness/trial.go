@@ -35,9 +35,12 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 // runOnce resets the buffers, and then times a run without checking it.
 func runOnce(b bed, x backends.Executable) (submit, latency float64, err error) {
 	if c, ok := x.(backends.Claimer); ok {
-		if err := c.Claim(); err != nil {
-			return 0, 0, err
-		}
+		err = c.Claim()
+	} else if device := b.target().Device; device != nil {
+		err = device.ShrinkPending()
+	}
+	if err != nil {
+		return 0, 0, err
 	}
 	if err := b.reset(); err != nil {
 		return 0, 0, err

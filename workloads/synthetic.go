@@ -41,7 +41,7 @@ type syntheticKind struct {
 var syntheticKinds = []syntheticKind{
 	{name: "compute", nominal: Rate{17.2, 0.99}, work: computeWork},
 	{name: "memory", nominal: Rate{475, 0.59}, work: memoryWork, table: true},
-	{name: "mix", nominal: Rate{7.8, 0.55}, work: mixWork},
+	{name: "mix", nominal: Rate{7.4, 0.586}, work: mixWork},
 	{name: "registers", nominal: Rate{188, 0.98}, work: registersWork},
 	{name: "shared", nominal: Rate{100, 0.41}, work: sharedWork, shared: 2 * tileHalf * 4},
 }

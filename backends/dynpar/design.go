@@ -61,7 +61,7 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 		d.strategy = newLevels(p, batch.Levels(p, d.segments, grouping, orderedHop), b.mode == "tail")
 		return d, nil
 	case b.mode == "auto" && !nested:
-		if plan, name := batch.BestLevels(p, d.segments, grouping, orderedHop); plan.Time <= timeByFlow(g, device.SMs) {
+		if plan, name := batch.BestLevels(p, d.segments, grouping, orderedHop); plan.Time <= estimate.ByKernels(g, device.SMs, childHop, childRate) {
 			// In order, a sized grid costs a second hop, for the parent to come back and read its size.
 			tail := 2*sized > len(plan.Grids) && len(plan.Grids) > 1
 			if d.name = "ordered " + name; tail {
@@ -93,15 +93,4 @@ func census(g *dag.Graph) (nested bool, sized int) {
 		}
 	}
 	return nested, sized
-}
-
-// timeByFlow estimates dataflow, which has no barriers but pays for each task,
-// and of whose grids only so many are resident at once.
-func timeByFlow(g *dag.Graph, sms int) float64 {
-	const residentGrids = 128
-	var alone float64
-	for id := range dag.TaskID(g.Len()) {
-		alone += estimate.Duration(g, id)
-	}
-	return max(estimate.Bound(g, sms, childHop), childRate*float64(g.Len()), alone/residentGrids)
 }

@@ -104,7 +104,7 @@ func (b *backend) load(d *design, t backends.Target, start time.Time) (backends.
 	slots, budget := b.pool(d.pendingAtOnce())
 	// A pool below the driver's own is imposed by the budget alone: shrinking the real one would save nothing.
 	x := &executable{slots: max(slots, cuda.DefaultPending), launches: l.Module.Global("dagbench_launches")}
-	l.Scope.Defer(func() error { return t.Device.SetPending(cuda.DefaultPending) })
+	l.Scope.Defer(t.Device.ShrinkPending)
 	l.Scope.Fail(t.Device.SetPending(x.slots))
 	l.Report.Plan = fmt.Sprintf("%s, pool: %d", d.name, slots)
 	x.Executable = replay.NewSegments(l, streams, d.segments, d.upload(l, d.segments, budget))

@@ -138,9 +138,10 @@ DAG_INLINE void run_wide(u32 task, u32 part, const Lane& lane, Tracer& tracer) {
 // The entries that run single tasks come first.
 template <int kEntry, class Bodies>
 DAG_INLINE void run_work(u32 task, u32 part) {
+  const u64 arrival = arrival_time();
   // Barrier 0 joins the whole block between tasks, so a task with fewer threads needs another.
   const Lane lane{threadIdx.x, 1, blockDim.x / 32, dynamic_shared};
-  Tracer tracer(lane);
+  Tracer tracer(lane, arrival);
   if constexpr (kEntry < DAG_SINGLE_ENTRIES) {
     run_singles<Bodies>(task, part, lane, tracer);
     tracer.leave();

@@ -14,6 +14,9 @@ import (
 	"github.com/dagbench/dagbench/spec"
 )
 
+// nodeRate is the time between independent nodes of a large graph, in microseconds.
+const nodeRate = 0.35
+
 type backend struct {
 	mode  string
 	group int
@@ -54,7 +57,7 @@ func (b *backend) design(g *dag.Graph, device cuda.Properties) (*design, error) 
 		}
 		auto := b.mode == "auto"
 		plan, name := batch.Choose(p, auto, batch.Options{Group: b.group, Chains: auto, Local: auto, WideAlone: auto}, estimate.KernelGap, estimate.KernelGap)
-		if !auto || b.group > 0 || plan.Time <= timeByTasks(g, device.SMs) {
+		if !auto || b.group > 0 || plan.Time <= estimate.ByKernels(g, device.SMs, estimate.KernelGap, nodeRate) {
 			nodes, err := plan.Quotient(lowered)
 			return &design{p, nodes, batch.GenerateForHost(p, plan).Ops, name}, err
 		}
@@ -81,12 +84,6 @@ func (b *backend) program(g *dag.Graph, device cuda.Properties) (*kernel.Program
 		p.AllowOverlap(b.pdl)
 	}
 	return p, err
-}
-
-// timeByTasks estimates a graph with a node for each task.
-func timeByTasks(g *dag.Graph, sms int) float64 {
-	const perNode = 0.3
-	return max(estimate.Bound(g, sms, estimate.KernelGap), perNode*float64(g.Len()))
 }
 
 func (b *backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error) {

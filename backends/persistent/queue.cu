@@ -129,7 +129,7 @@ DAG_INLINE void serve(Queues& q, u32 run) {
   const Worker w;
   if (w.index() >= q.workers) return;
   Job& job = slots[w.lane];
-  Tracer tracer(w.for_tasks());
+  Tracer tracer(w.for_tasks(), arrival_time());
   // At the start every worker is idle, so the first of each SM goes ahead of the rest.
   if (DAG_CONTENDED && w.lane) __nanosleep(1500 * w.lane);
   for (u32 index = kNone;;) {

@@ -56,7 +56,7 @@ template <class Bodies>
 DAG_INLINE void follow_list(const Step* steps, u32* counters, u32 run) {
   __shared__ Step slots[DAG_LANES][2];
   const Worker w;
-  Tracer tracer(w.for_tasks());
+  Tracer tracer(w.for_tasks(), arrival_time());
   fetch(&slots[w.lane][0], steps + w.index(), w.thread);
   finish_fetch();
   w.sync();

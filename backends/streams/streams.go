@@ -32,7 +32,7 @@ func New(o *spec.Options) backends.Backend {
 	serial := o.Choice("mode", "several streams, or one", "parallel", "serial") == "serial"
 	b := &backend{
 		plan: streamplan.Options{
-			Streams:  o.Int("count", 32, 1, 128, "most streams; in critical order, copies get their own beside them"),
+			Streams:  o.Int("count", 0, 0, 128, "most streams, beside those for copies; 0 is 8 to 32, as many as the host can keep busy"),
 			Order:    streamplan.Order(o.Choice("order", "order of issue", "critical", "depth", "breadth", "marked")),
 			Priority: o.Bool("priority", false, "put urgent tasks on high-priority streams"),
 			Threads:  o.Int("threads", 0, 0, 64, "host threads that submit; 0 is as many as the graph names"),

@@ -10,6 +10,7 @@ struct alignas(16) Strand {
 // Without a table of strands, the grid is one task, or a one-block task for each block.
 template <class Bodies>
 DAG_INLINE void run_grid(const Task* tasks, const Strand* strands, u32 count, bool overlapped = false) {
+  const u64 arrival = arrival_time();
   u32 block = count == 1 ? blockIdx.x : 0, length = 1;
   if (strands) {
     u32 lo = blockIdx.x;
@@ -30,7 +31,7 @@ DAG_INLINE void run_grid(const Task* tasks, const Strand* strands, u32 count, bo
 
   // Barrier 0 joins the whole block between tasks, so a task with fewer threads needs another.
   const Lane lane{threadIdx.x, 1, DAG_TRACE && length == 1 ? tasks->threads / 32u : blockDim.x / 32, dynamic_shared};
-  Tracer tracer(lane);
+  Tracer tracer(lane, arrival);
   await_earlier_kernels(overlapped, tasks);
 
   // The grid of a device-sized task is as large as it could ever need.

@@ -184,7 +184,7 @@ func BestLevels(program *kernel.Program, segments segment.Partition, o Options, 
 // A grid costs gap in a line of them, and waveGap where it has many neighbours.
 func Choose(program *kernel.Program, auto bool, o Options, gap, waveGap float64) (Plan, string) {
 	// The estimate of waves is the rougher, so they must be clearly ahead.
-	const margin = 0.8
+	const margin = 0.85
 	segments := segment.Cut(program.Graph)
 	if !auto {
 		return Levels(program, segments, o, gap), "levels"

@@ -12,7 +12,7 @@ const (
 	// HostLaunch is the host's time to launch a kernel.
 	HostLaunch = 2.6
 	// HostLaunchWithEvents adds that for tying it to several other streams.
-	HostLaunchWithEvents = 8
+	HostLaunchWithEvents = 12
 	// KernelGap separates two dependent kernels on the device.
 	KernelGap = 1.5
 
@@ -60,4 +60,15 @@ func Work(g *dag.Graph, sms int) (total float64) {
 // Bound returns the larger of Work and the critical path with its gaps.
 func Bound(g *dag.Graph, sms int, gap float64) float64 {
 	return max(Work(g, sms), slices.Max(Remaining(g, gap)))
+}
+
+// ByKernels estimates g with a kernel for each task, where a dependent one
+// starts after gap, one can start every rate, and only so many are resident.
+func ByKernels(g *dag.Graph, sms int, gap, rate float64) float64 {
+	const residentGrids = 128
+	var alone float64
+	for id := range dag.TaskID(g.Len()) {
+		alone += Duration(g, id)
+	}
+	return max(Bound(g, sms, gap), rate*float64(g.Len()), alone/residentGrids)
 }

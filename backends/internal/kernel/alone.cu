@@ -3,8 +3,9 @@ namespace dagbench {
 
 template <class Bodies>
 DAG_INLINE void run_task(const Task& t, bool overlapped) {
+  const u64 arrival = arrival_time();
   const Lane lane{threadIdx.x, 0, blockDim.x / 32, dynamic_shared};
-  Tracer tracer(lane);
+  Tracer tracer(lane, arrival);
   await_earlier_kernels(overlapped, &t);
   // A graph cannot size a grid at run time, so there a device-sized task gets as many blocks as it could ever need.
   const Size size = size_of(t);

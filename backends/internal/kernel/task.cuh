@@ -91,12 +91,14 @@ struct Lane {
 
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
+// Must be a kernel's first act. An SM favours its oldest warps, so on a busy one a new block can take a good part of
+// its life over its first few instructions.
+DAG_INLINE u64 arrival_time() { return DAG_TRACE ? now() : 0; }
+
 // Records a lane's spans, through its first thread. It compiles to nothing in timed runs.
 class Tracer {
  public:
-  DAG_INLINE explicit Tracer(const Lane& lane) : lane_(lane) {
-    if (active()) arrive_ = now();
-  }
+  DAG_INLINE Tracer(const Lane& lane, u64 arrival) : lane_(lane), arrive_(arrival) {}
 
   DAG_INLINE void begin() {
     if (!active()) return;

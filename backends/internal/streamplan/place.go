@@ -35,9 +35,17 @@ type streamState struct {
 
 func newPlacer(g *dag.Graph, o Options) *placer {
 	const mostThreads = 64
-	named, copies := 1, false
+	named, copies, work := 1, false, 0.0
 	for id := range dag.TaskID(g.Len()) {
 		named, copies = max(named, g.Task(id).Submitter+1), copies || g.Direction(id) != dag.OnDevice
+		work += estimate.Duration(g, id)
+	}
+	if o.Streams == 0 {
+		// More than the host can keep busy only add events.
+		const fewest, most, headroom = 8, 32, 1.25
+		if o.Streams = most; o.Order.timed() {
+			o.Streams = int(min(most, max(fewest, headroom*work/(estimate.HostLaunch*float64(g.Len())))))
+		}
 	}
 	threads := cmp.Or(o.Threads, min(named, mostThreads))
 	p := &placer{

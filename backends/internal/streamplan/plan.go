@@ -12,6 +12,7 @@ import (
 // Options say how to plan.
 type Options struct {
 	// Streams is the most to use, unless threads, priorities and copies need more.
+	// Zero chooses it from the tasks' lengths.
 	Streams int
 	Order   Order
 	// Priority puts urgent tasks on streams of their own.
