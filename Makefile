@@ -22,6 +22,8 @@ run: build
 build:
 	go build -o bin/dagbench ./cmd/dagbench
 
+# The property tests are seeded. Set RAPID_SEED and RAPID_CHECKS to search further.
+test: export RAPID_SEED ?= 1
 test:
 	scripts/with-toolkit go test -timeout 30m ./...
 

@@ -88,6 +88,31 @@ func TestStaticListsOrderEveryEdgeAndNeverDeadlock(t *testing.T) {
 	})
 }
 
+// A wait that no edge asks for is safe only if its task has wholly ended, in the simulation, by then.
+func TestExtraWaitsNameOnlyTasksThatHaveEnded(t *testing.T) {
+	var b dag.Builder
+	last := b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 1})
+	b.AddEdge(b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 1}), last)
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := newSimulation(g, []int32{1, 2}, []float64{1, 2}, pool{2, 4}, policy{deadline: 100})
+	s.now = 1
+	for _, sm := range []int{0, 1} {
+		s.advance(&s.sms[sm])
+	}
+	s.start(0, workerState{task: 1, left: 1})
+	s.now = 2
+	s.finish(0)
+	s.start(0, workerState{task: 1, left: 1})
+	for _, share := range s.lists[0] {
+		if share.after >= 0 {
+			t.Errorf("share %d waits for task %d, which has not ended", share.index, share.after)
+		}
+	}
+}
+
 func TestQueuesReleaseEveryJobOnceWithinTheirStretch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, workers := drawPiece(t)

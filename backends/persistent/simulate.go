@@ -20,7 +20,8 @@ type smState struct {
 	allowed float64 // the most slowdown that all its tasks bear
 	since   float64 // when their work left was last brought up to date
 	due     float64 // when the first of them ends
-	freed   dag.TaskID
+	// freed is the task that last ended here, or -1 if that was only one share of it.
+	freed dag.TaskID
 }
 
 type workerState struct {
@@ -38,8 +39,10 @@ type simulation struct {
 	remaining []float64
 	sms       []smState
 	workers   []workerState
-	empty     int
-	now       float64
+	// offers has each SM's load, or infinity if it has no idle worker. It is compact, for choose to scan.
+	offers []float64
+	empty  int
+	now    float64
 
 	ready    heap.Heap[dag.TaskID]
 	events   heap.Heap[int]
@@ -51,23 +54,28 @@ type simulation struct {
 	lists    [][]share
 }
 
-func simulate(g *dag.Graph, shares []int32, remaining []float64, p pool, policy policy) schedule {
+func newSimulation(g *dag.Graph, shares []int32, remaining []float64, p pool, policy policy) *simulation {
 	n := g.Len()
 	s := &simulation{
 		policy: policy, graph: g, shares: shares, remaining: remaining, empty: p.blocks,
-		sms: make([]smState, p.blocks), workers: make([]workerState, p.workers), lists: make([][]share, p.workers),
+		offers: make([]float64, p.blocks), sms: make([]smState, p.blocks), workers: make([]workerState, p.workers), lists: make([][]share, p.workers),
 		waiting: make([]int32, n), started: make([]int32, n), ended: make([]int32, n),
 		readyAt: make([]float64, n), workerOf: make([]int32, n),
 	}
 	for w := p.workers - 1; w >= 0; w-- {
 		sm := &s.sms[w%p.blocks]
-		sm.idle, sm.allowed, s.workers[w].idle = append(sm.idle, int32(w)), math.Inf(1), true
+		sm.idle, sm.allowed, sm.freed, s.workers[w].idle = append(sm.idle, int32(w)), math.Inf(1), -1, true
 	}
 	for id := range dag.TaskID(n) {
 		if s.waiting[id] = int32(len(g.Preds(id))); s.waiting[id] == 0 {
 			s.ready.Push(id, -remaining[id])
 		}
 	}
+	return s
+}
+
+func simulate(g *dag.Graph, shares []int32, remaining []float64, p pool, policy policy) schedule {
+	s := newSimulation(g, shares, remaining, p, policy)
 	for s.dispatch(); s.events.Len() > 0; s.dispatch() {
 		// Taking ends that are close together as one lets each successor choose among all their workers.
 		const together = 0.05
@@ -120,15 +128,18 @@ func (s *simulation) choose(t workerState) int32 {
 		}
 	}
 	var empty, shared *smState
-	for i := range s.sms {
+	least := math.MaxFloat64
+	for i, offer := range s.offers {
+		if offer > least {
+			continue
+		}
 		switch sm := &s.sms[i]; {
-		case len(sm.idle) == 0:
 		case len(sm.busy) == 0:
 			if empty == nil {
 				empty = sm
 			}
 		case (shared == nil || sm.load < shared.load || sm.load == shared.load && len(sm.busy) < len(shared.busy)) && sm.admits(t):
-			shared = sm
+			shared, least = sm, offer
 		}
 		if empty != nil && s.empty > s.reserve {
 			break
@@ -181,6 +192,9 @@ func (s *simulation) reschedule(index int) {
 		t := &s.workers[w]
 		sm.load, sm.allowed, sm.due = sm.load+t.load, min(sm.allowed, t.allows), min(sm.due, t.left)
 	}
+	if s.offers[index] = sm.load; len(sm.idle) == 0 {
+		s.offers[index] = math.Inf(1)
+	}
 	if len(sm.busy) > 0 {
 		sm.due = s.now + max(sm.due, 0)*slowdown(sm.load)
 		s.events.Push(index, sm.due)
@@ -199,7 +213,7 @@ func (s *simulation) finish(index int) {
 	}
 	w := sm.busy[first]
 	id := s.workers[w].task
-	sm.busy, sm.idle, sm.freed, s.workers[w].idle = slices.Delete(sm.busy, first, first+1), append(sm.idle, w), id, true
+	sm.busy, sm.idle, sm.freed, s.workers[w].idle = slices.Delete(sm.busy, first, first+1), append(sm.idle, w), -1, true
 	if len(sm.busy) == 0 {
 		s.empty++
 	}
@@ -207,6 +221,7 @@ func (s *simulation) finish(index int) {
 	if s.ended[id]++; s.ended[id] < s.shares[id] {
 		return
 	}
+	sm.freed = id
 	for _, succ := range s.graph.Succs(id) {
 		if s.waiting[succ]--; s.waiting[succ] == 0 {
 			s.readyAt[succ] = s.now

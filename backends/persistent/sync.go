@@ -18,21 +18,22 @@ type step struct {
 	signal uint32
 }
 
+// A place is a step, counted from 1, in a worker's list.
+type place struct{ worker, position int32 }
+
 // A group is tasks with the same successors. Whoever waits for one waits for
 // all, so they need only one counter.
 type group struct {
 	tasks int32
 	// signals counts the workers that have a share in it. Each signals after its last.
 	signals int32
-	// worker and position locate the last share seen.
-	worker, position int32
-	counter          uint32
+	last    place
 	// awaitedBy is the last worker, from 1, whose list has a wait for it.
 	awaitedBy int32
 }
 
 func groupBySuccessors(g *dag.Graph) (groupOf []int32, groups []group) {
-	groupOf = make([]int32, g.Len())
+	groupOf, groups = make([]int32, g.Len()), make([]group, 0, g.Len())
 	leaders := make(map[uint64]dag.TaskID, g.Len())
 	for id := range dag.TaskID(g.Len()) {
 		succs, hash := g.Succs(id), uint64(0)
@@ -44,76 +45,116 @@ func groupBySuccessors(g *dag.Graph) (groupOf []int32, groups []group) {
 			groupOf[id] = groupOf[leader]
 		} else {
 			leaders[hash], groupOf[id] = id, int32(len(groups))
-			groups = append(groups, group{worker: -1, counter: noSignal})
+			groups = append(groups, group{last: place{worker: -1}})
 		}
 		groups[groupOf[id]].tasks++
 	}
 	return groupOf, groups
 }
 
+// A synchroniser works out waits and signals. It visits tasks in the workers'
+// order, which is random in memory, so what it reads for each edge is kept small.
+type synchroniser struct {
+	groupOf []int32
+	groups  []group
+	// ends has, for each task, the last step of its group, or a worker of -1 if the group is on several.
+	ends      []place
+	counterOf []uint32 // by group
+	counters  int
+	waits     []wait // of all steps
+	needed    []dag.TaskID
+}
+
+func newSynchroniser(g *dag.Graph, lists [][]share) *synchroniser {
+	s := &synchroniser{ends: make([]place, g.Len()), waits: make([]wait, 0, g.Edges())}
+	s.groupOf, s.groups = groupBySuccessors(g)
+	s.counterOf = slices.Repeat([]uint32{noSignal}, len(s.groups))
+	for w, list := range lists {
+		for i, share := range list {
+			gr := &s.groups[s.groupOf[share.task]]
+			if gr.last.worker != int32(w) {
+				gr.signals++
+			}
+			gr.last = place{int32(w), int32(i + 1)}
+		}
+	}
+	for id, gr := range s.groupOf {
+		if s.ends[id] = s.groups[gr].last; s.groups[gr].signals > 1 {
+			s.ends[id].worker = -1
+		}
+	}
+	return s
+}
+
+// needs reports whether worker w has yet to learn that a task is done, and notes
+// that it now will. known[v] is how far it knows worker v to have come.
+func (s *synchroniser) needs(w int, known []int32, id dag.TaskID) bool {
+	if end := s.ends[id]; end.worker >= 0 {
+		before := known[end.worker]
+		known[end.worker] = max(before, end.position)
+		return before < end.position
+	}
+	gr := &s.groups[s.groupOf[id]]
+	before := gr.awaitedBy
+	gr.awaitedBy = int32(w + 1)
+	return before != gr.awaitedBy
+}
+
+func (s *synchroniser) waitFor(id dag.TaskID) wait {
+	gr := s.groupOf[id]
+	if s.counterOf[gr] == noSignal {
+		s.counterOf[gr] = uint32(s.counters)
+		s.counters++
+	}
+	if s.ends[id].worker >= 0 {
+		return wait{s.counterOf[gr], 1}
+	}
+	return wait{s.counterOf[gr], uint32(s.groups[gr].signals)}
+}
+
+// step returns worker w's next share with its waits.
+func (s *synchroniser) step(g *dag.Graph, w int, known []int32, next share) step {
+	s.needed = s.needed[:0]
+	for _, id := range g.Preds(next.task) {
+		if s.needs(w, known, id) {
+			s.needed = append(s.needed, id)
+		}
+	}
+	// A larger group may hold tasks that come after this one.
+	if a := next.after; a >= 0 && s.ends[a].worker >= 0 && s.groups[s.groupOf[a]].tasks == 1 && s.needs(w, known, a) {
+		s.needed = append(s.needed, a)
+	}
+	start := len(s.waits)
+	for _, id := range s.needed {
+		// A wait for a later step of the same worker implies this one.
+		if end := s.ends[id]; end.worker < 0 || known[end.worker] == end.position {
+			s.waits = append(s.waits, s.waitFor(id))
+		}
+	}
+	return step{share: next, waits: slices.Clip(s.waits[start:]), signal: noSignal}
+}
+
 // synchronise adds to each worker's list the waits that order it after the
 // others, and the signals that those need. It returns the number of counters.
 func synchronise(g *dag.Graph, lists [][]share) (steps [][]step, counters int) {
-	groupOf, groups := groupBySuccessors(g)
-	for w, list := range lists {
-		for i, s := range list {
-			gr := &groups[groupOf[s.task]]
-			if gr.worker != int32(w) {
-				gr.signals++
-			}
-			gr.worker, gr.position = int32(w), int32(i+1)
-		}
-	}
-
+	s := newSynchroniser(g, lists)
 	steps = make([][]step, len(lists))
-	// known[v] is how far worker v is known to have come, by this worker's waits so far.
 	known := make([]int32, len(lists))
-	var needed []*group
-	var waits []wait
 	for w, list := range lists {
 		clear(known)
-		known[w] = int32(len(list))
-		steps[w] = make([]step, len(list))
-		for i, s := range list {
-			needed = needed[:0]
-			need := func(id dag.TaskID) {
-				gr := &groups[groupOf[id]]
-				if gr.awaitedBy == int32(w+1) || gr.signals == 1 && known[gr.worker] >= gr.position {
-					return
-				}
-				if gr.awaitedBy, needed = int32(w+1), append(needed, gr); gr.signals == 1 {
-					known[gr.worker] = gr.position
-				}
-			}
-			for _, pred := range g.Preds(s.task) {
-				need(pred)
-			}
-			// A larger group may hold tasks that come after this one.
-			if s.after >= 0 && groups[groupOf[s.after]].tasks == 1 && groups[groupOf[s.after]].signals == 1 {
-				need(s.after)
-			}
-			start := len(waits)
-			for _, gr := range needed {
-				if gr.signals == 1 && known[gr.worker] > gr.position {
-					continue
-				}
-				if gr.counter == noSignal {
-					gr.counter = uint32(counters)
-					counters++
-				}
-				waits = append(waits, wait{gr.counter, uint32(gr.signals)})
-			}
-			steps[w][i] = step{share: s, waits: waits[start:len(waits):len(waits)], signal: noSignal}
+		known[w], steps[w] = int32(len(list)), make([]step, len(list))
+		for i, next := range list {
+			steps[w][i] = s.step(g, w, known, next)
 		}
 	}
 
-	signalledBy := make([]int32, len(groups))
+	signalledBy := make([]int32, len(s.groups))
 	for w, list := range steps {
 		for i := len(list) - 1; i >= 0; i-- {
-			if gr := groupOf[list[i].task]; signalledBy[gr] != int32(w+1) {
-				signalledBy[gr], list[i].signal = int32(w+1), groups[gr].counter
+			if gr := s.groupOf[list[i].task]; signalledBy[gr] != int32(w+1) {
+				signalledBy[gr], list[i].signal = int32(w+1), s.counterOf[gr]
 			}
 		}
 	}
-	return steps, counters
+	return steps, s.counters
 }
