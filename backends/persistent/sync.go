@@ -136,15 +136,22 @@ func (s *synchroniser) step(g *dag.Graph, w int, known []int32, next share) step
 
 // synchronise adds to each worker's list the waits that order it after the
 // others, and the signals that those need. It returns the number of counters.
-func synchronise(g *dag.Graph, lists [][]share) (steps [][]step, counters int) {
+// Taking a stretch of every list in turn keeps a large graph's reads in cache.
+func synchronise(g *dag.Graph, lists [][]share, stretch int) (steps [][]step, counters int) {
 	s := newSynchroniser(g, lists)
 	steps = make([][]step, len(lists))
-	known := make([]int32, len(lists))
+	known, longest := make([][]int32, len(lists)), 0
 	for w, list := range lists {
-		clear(known)
-		known[w], steps[w] = int32(len(list)), make([]step, len(list))
-		for i, next := range list {
-			steps[w][i] = s.step(g, w, known, next)
+		if len(list) > 0 {
+			steps[w], known[w] = make([]step, len(list)), make([]int32, len(lists))
+			known[w][w], longest = int32(len(list)), max(longest, len(list))
+		}
+	}
+	for first := 0; first < longest; first += stretch {
+		for w, list := range lists {
+			for i := first; i < min(first+stretch, len(list)); i++ {
+				steps[w][i] = s.step(g, w, known[w], list[i])
+			}
 		}
 	}
 
