@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Source is one translation unit. It can include no headers.
+// Source is one translation unit.
 type Source struct {
 	Text string
 	// Arch is the target, as in Properties.
@@ -47,9 +47,15 @@ type CompileError struct{ Log string }
 
 func (e *CompileError) Error() string { return "the CUDA source does not compile:\n" + e.Log }
 
+// A Header is a file that a source may include by name.
+type Header struct{ Name, Text string }
+
 // Compile returns the binary for src, from a cache if it can. The cache on disk
 // is in DAGBENCH_CACHE, or else in the user's cache folder.
-func (t *Toolkit) Compile(src Source) (*Binary, error) {
+func (t *Toolkit) Compile(src Source) (*Binary, error) { return t.CompileWith(src, nil) }
+
+// CompileWith is Compile for a source that includes headers.
+func (t *Toolkit) CompileWith(src Source, headers []Header) (*Binary, error) {
 	options := []string{fmt.Sprintf("-arch=sm_%d", src.Arch), "--std=c++17", "--ptxas-options=-v"}
 	if t.compiler.hasCache() {
 		// A hit in NVRTC's own cache comes without the assembler's report.
@@ -63,7 +69,11 @@ func (t *Toolkit) Compile(src Source) (*Binary, error) {
 		}
 		options = append(options, "-rdc=true")
 	}
-	key := cacheKey(t.Version, strings.Join(options, " "), src.Text)
+	parts := []string{t.Version, strings.Join(options, " "), src.Text}
+	for _, h := range headers {
+		parts = append(parts, h.Name, h.Text)
+	}
+	key := cacheKey(parts...)
 	if b, ok := t.compiled.Load(key); ok {
 		return b.(*Binary), nil
 	}
@@ -72,7 +82,7 @@ func (t *Toolkit) Compile(src Source) (*Binary, error) {
 		// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		image, log, err := t.compiler.build(src.Text, options)
+		image, log, err := t.compiler.build(src.Text, headers, options)
 		if err == nil && link != nil {
 			image, err = link.link(image, options[0])
 		}

@@ -45,10 +45,14 @@ func (c *nvrtc) version(path string) string {
 
 func (c *nvrtc) hasCache() bool { return c.major > 12 || c.minor >= 9 }
 
-func (c *nvrtc) build(source string, options []string) (image []byte, log string, err error) {
+func (c *nvrtc) build(source string, headers []Header, options []string) (image []byte, log string, err error) {
 	var program handle
-	if code := c.create.status(uintptr(unsafe.Pointer(&program)),
-		uintptr(unsafe.Pointer(cString(source))), uintptr(unsafe.Pointer(cString("generated.cu"))), 0, 0, 0); code != 0 {
+	var texts, names []string
+	for _, h := range headers {
+		texts, names = append(texts, h.Text), append(names, h.Name)
+	}
+	if code := c.create.status(uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(cString(source))), uintptr(unsafe.Pointer(cString("generated.cu"))),
+		uintptr(len(headers)), uintptr(unsafe.Pointer(cStrings(texts))), uintptr(unsafe.Pointer(cStrings(names)))); code != 0 {
 		return nil, "", fmt.Errorf("nvrtcCreateProgram failed with status %d", code)
 	}
 	defer func() { c.destroy.status(uintptr(unsafe.Pointer(&program))) }()

@@ -43,6 +43,30 @@ type Task struct {
 	Submitter int
 }
 
+// Kind says what a task does.
+type Kind uint8
+
+// The kinds of task, each named after the field that it has set.
+const (
+	BodyTask Kind = iota
+	CopyTask
+	MemsetTask
+	SyntheticTask
+)
+
+// Kind returns the kind of a task of a built graph.
+func (t *Task) Kind() Kind {
+	switch {
+	case t.Body != nil:
+		return BodyTask
+	case t.Copy != nil:
+		return CopyTask
+	case t.Memset != nil:
+		return MemsetTask
+	}
+	return SyntheticTask
+}
+
 // A Body is a CUDA function, `__device__ void name(const Ctx&)`, around which
 // each backend generates its own kernels. Tasks share a body by pointer.
 type Body struct {

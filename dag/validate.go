@@ -98,7 +98,7 @@ func (g *Graph) validateTask(t *Task) error {
 		return fmt.Errorf("load %v is not between 0 and 1", t.Load)
 	case t.Submitter < 0:
 		return fmt.Errorf("submitter %d is negative", t.Submitter)
-	case t.Body == nil && (t.Args != nil || t.Nested != nil || t.Size != nil):
+	case t.Kind() != BodyTask && (t.Args != nil || t.Nested != nil || t.Size != nil):
 		return errors.New("only a task with a body can have arguments, or be nested or device-sized")
 	case t.Copy != nil:
 		return g.validateCopy(t.Copy)
@@ -215,4 +215,4 @@ func (g *Graph) validateLocals() error {
 	return nil
 }
 
-func (t *Task) plain() bool { return t.Body != nil && t.Nested == nil && t.Size == nil }
+func (t *Task) plain() bool { return t.Kind() == BodyTask && t.Nested == nil && t.Size == nil }
