@@ -75,4 +75,4 @@ clean:
 # Needs a GPU. SETS picks some of the sets in scripts/results.
 results: build
 	scripts/with-toolkit scripts/results $(SETS)
-	go run ./internal/figures
+	go run ./tools/figures

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/dagbench/dagbench/internal/sweep"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // A knot is a point of a curve, with its interval.
@@ -42,7 +42,7 @@ func (c *chart) addCurves(backends []string, curves map[string][]knot, p *palett
 }
 
 // sweepChart shows latency along a series' axis.
-func sweepChart(s *sweep.Series, p *palette) *chart {
+func sweepChart(s *rank.Series, p *palette) *chart {
 	c := newChart(cardWidth, 190, 10.5)
 	c.xLabel, c.margin = c.fit(s.Key, cardWidth/2), 10
 	xs := sweepAxis(c, s.Points)
@@ -68,7 +68,7 @@ func sweepChart(s *sweep.Series, p *palette) *chart {
 }
 
 // sweepAxis places positive numbers on a logarithmic axis, and any other values evenly.
-func sweepAxis(c *chart, points []sweep.Standing) []float64 {
+func sweepAxis(c *chart, points []rank.Standing) []float64 {
 	const mostTicks = 6
 	xs := make([]float64, len(points))
 	for i, point := range points {
@@ -89,7 +89,7 @@ func sweepAxis(c *chart, points []sweep.Standing) []float64 {
 }
 
 // efficiencyChart shows the curves whose crossings of the dashed line are each backend's METG.
-func efficiencyChart(list []sweep.METG, p *palette) *chart {
+func efficiencyChart(list []rank.METG, p *palette) *chart {
 	c := newChart(cardWidth, 190, 10.5)
 	c.xLabel, c.yLabel, c.margin = "task granularity", "share of peak throughput", 10
 	var backends []string

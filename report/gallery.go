@@ -3,7 +3,7 @@ package report
 import (
 	"html/template"
 
-	"github.com/dagbench/dagbench/internal/sweep"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // mostCharts bounds each section of the page, and so the page's size.
@@ -32,7 +32,7 @@ func (g *gallery) add(title string, c *chart) {
 	}
 }
 
-func galleries(devices [][]*contest, summary sweep.Summary, p *palette) []gallery {
+func galleries(devices [][]*contest, summary rank.Summary, p *palette) []gallery {
 	latency := gallery{ID: "latency", Title: "Latency", Caption: "The median time from the first submit to completion, on a logarithmic axis. " +
 		"The figure after ± is the reach of its 95% interval, which is drawn where it is wider than the mark. A dashed line is the lower bound."}
 	occupancy := gallery{ID: "occupancy", Title: "Occupancy over time", Caption: "Resident warps as a share of the GPU's warp slots, for each backend's fastest mode. " +

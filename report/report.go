@@ -6,6 +6,7 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/suggest"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // A Writer writes results in one format. Given several files it merges them,
@@ -35,3 +36,7 @@ func WriterFor(format string) (Writer, error) {
 	}
 	return nil, suggest.Unknown("format", format, Formats())
 }
+
+// SweepFindings says in sentences where a sweep's winner changes, and each backend's METG.
+// They hold users' text as it was given.
+func SweepFindings(rows []result.Row) []string { return rank.Summarise(rows).Lines() }

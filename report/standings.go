@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/sweep"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // A deviceVerdict keeps the points of sweeps apart, since they are many and alike.
@@ -101,7 +101,7 @@ func headline(onDevice []*contest) string {
 }
 
 // summariseSweeps puts the series along one axis together.
-func summariseSweeps(files []*result.File) sweep.Summary {
+func summariseSweeps(files []*result.File) rank.Summary {
 	var rows []result.Row
 	for _, e := range entries(files) {
 		if e.Sweep == nil || !measured(e.Row) {
@@ -114,13 +114,13 @@ func summariseSweeps(files []*result.File) sweep.Summary {
 		row.Sweep = &point
 		rows = append(rows, row)
 	}
-	byAxis := groupBy(sweep.Summarise(rows).Series, func(s sweep.Series) [2]string { return [2]string{s.Device, s.Key} })
-	return sweep.Summary{Series: slices.Concat(byAxis...)}
+	byAxis := groupBy(rank.Summarise(rows).Series, func(s rank.Series) [2]string { return [2]string{s.Device, s.Key} })
+	return rank.Summary{Series: slices.Concat(byAxis...)}
 }
 
-func findings(summary sweep.Summary) (list []finding) {
+func findings(summary rank.Summary) (list []finding) {
 	for _, series := range summary.Series {
-		lines := sweep.Summary{Series: []sweep.Series{series}}.Lines()
+		lines := rank.Summary{Series: []rank.Series{series}}.Lines()
 		list = append(list, finding{lines[0], lines[1:]})
 	}
 	return list

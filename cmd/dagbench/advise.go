@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/advice"
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/advice"
-	"github.com/dagbench/dagbench/internal/worker"
 )
 
 type adviser struct {

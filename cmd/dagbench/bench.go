@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
-	"github.com/dagbench/dagbench/internal/worker"
 )
 
 // A bench is what the commands that measure have in common: flags, and a worker.

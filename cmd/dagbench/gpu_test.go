@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/advice"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/advice"
 )
 
 const planted = `version: 1

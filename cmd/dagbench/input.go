@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile"
-	"github.com/dagbench/dagbench/internal/source"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -33,7 +33,7 @@ func (in *input) check(workloads []string) error {
 	if scale := in.files.CostScale; scaled && (!(scale > 0) || math.IsInf(scale, 0)) {
 		return fmt.Errorf("--cost-scale is %v; it must be a finite number above 0", scale)
 	}
-	if (scaled || in.files.Costs != "") && !slices.ContainsFunc(workloads, source.IsFile) {
+	if (scaled || in.files.Costs != "") && !slices.ContainsFunc(workloads, worker.IsFile) {
 		return fmt.Errorf("--cost-scale and --costs apply to workload files, and none is named")
 	}
 	return nil
@@ -41,7 +41,7 @@ func (in *input) check(workloads []string) error {
 
 // load returns the graph as it was written, and as it would run on a nominal device.
 func (in *input) load(workload string) (written, runnable *dag.Graph, err error) {
-	if written, err = source.Load(workload, in.files); err != nil {
+	if written, err = worker.Load(workload, in.files); err != nil {
 		return nil, nil, err
 	}
 	if runnable, err = workloads.Realize(written, workloads.Nominal()); err != nil {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/internal/plain"
-	"github.com/dagbench/dagbench/internal/worker"
 )
 
 // Exit statuses.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/cuda"
-	"github.com/dagbench/dagbench/internal/worker"
 )
 
 func TestMain(m *testing.M) {

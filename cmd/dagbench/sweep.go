@@ -14,13 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/sweep"
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
-	"github.com/dagbench/dagbench/internal/source"
-	"github.com/dagbench/dagbench/internal/spectext"
-	"github.com/dagbench/dagbench/internal/sweep"
-	"github.com/dagbench/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/report"
+	"github.com/dagbench/dagbench/spec"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -88,18 +87,18 @@ func (s *sweeper) checkAll() error {
 
 func (s *sweeper) makePlan(backends []string) (err error) {
 	ofWorkloads, ofBackends := make([]sweep.Subject, len(s.workloads)), make([]sweep.Subject, len(backends))
-	for i, spec := range s.workloads {
-		ofWorkloads[i].Spec = spec
+	for i, text := range s.workloads {
+		ofWorkloads[i].Spec = text
 		for _, w := range workloads.List() {
-			if w.Name == spectext.Name(spec) {
+			if w.Name == spec.Name(text) {
 				ofWorkloads[i].Options = w.Options
 			}
 		}
 	}
-	for i, spec := range backends {
-		ofBackends[i].Spec = spec
+	for i, text := range backends {
+		ofBackends[i].Spec = text
 		for _, b := range dagbench.Backends() {
-			if b.Name == spectext.Name(spec) {
+			if b.Name == spec.Name(text) {
 				ofBackends[i].Options = b.Options
 			}
 		}
@@ -114,7 +113,7 @@ func (s *sweeper) makePlan(backends []string) (err error) {
 func (s *sweeper) journal() (sweep.Journal, error) {
 	var contents [][]byte
 	for _, path := range append(slices.Clone(s.workloads), s.job.Files.Costs) {
-		if path != "" && source.IsFile(path) {
+		if path != "" && worker.IsFile(path) {
 			data, _ := os.ReadFile(path) // one that cannot be read fails its rows
 			contents = append(contents, data)
 		}
@@ -206,7 +205,7 @@ func (s *sweeper) summarise(rows []result.Row) {
 		w = s.cmd.OutOrStdout()
 		fmt.Fprintln(w)
 	}
-	for _, line := range sweep.Summarise(rows).Lines() {
+	for _, line := range report.SweepFindings(rows) {
 		fmt.Fprintln(w, plain.Line(line))
 	}
 }

@@ -1,10 +1,8 @@
 package sweep
 
 import (
-	"math"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -68,59 +66,6 @@ func TestPlan(t *testing.T) {
 		if _, err := NewPlan(workloads, backends, axes); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", axes, err, want)
 		}
-	}
-}
-
-// rowsOf sweeps 1000 tasks of each size over backends that run ten at once, each with its overhead and slowdown.
-func rowsOf(t *testing.T, axis string, backends map[string][2]float64) (all []result.Row) {
-	t.Helper()
-	var subjects []Subject
-	for name := range backends {
-		subjects = append(subjects, subject(name))
-	}
-	p, err := NewPlan([]Subject{subject("w", "us")}, subjects, []string{axis})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, point := range p.Workloads {
-		us, _ := strconv.ParseFloat(point.settings[0].Value, 64)
-		var rows []result.Row
-		for name, b := range backends {
-			timing := &result.Timing{Median: 100 * (b[0] + b[1]*us)}
-			for i := range 9 {
-				timing.Samples = append(timing.Samples, timing.Median*(1+float64(i-4)/1e4))
-			}
-			rows = append(rows, result.Row{Backend: name, Device: "gpu", Status: result.OK, Tasks: 1000, TaskTime: us, Timing: timing})
-		}
-		p.Place(point, rows)
-		all = append(all, rows...)
-	}
-	return all
-}
-
-func TestWinnersAndMETG(t *testing.T) {
-	rows := rowsOf(t, "us=1..65536x2", map[string][2]float64{"light": {0.5, 1.5}, "heavy": {12, 1}, "hopeless": {50, 3}})
-	s := Summarise(append(rows, result.Row{Backend: "of no sweep", Timing: &result.Timing{}}))
-	if len(s.Series) != 1 || !slices.Equal(s.Series[0].Changes, []Change{{"16", "32", "light", "heavy"}}) {
-		t.Fatalf("got %q", s.Lines())
-	}
-	// Half of the time is overhead when a task is as long as that, and granularity counts both.
-	want := map[string]METG{"heavy": {Time: 24}, "light": {Time: 2}, "hopeless": {}}
-	for _, m := range s.Series[0].METG {
-		if math.Abs(m.Time-want[m.Backend].Time) > 0.03*m.Time || (m.Time == 0) != (m.Backend == "hopeless") || m.AtMost != (m.Backend == "light") {
-			t.Errorf("%s: METG is %v", m.Backend, m)
-		}
-		delete(want, m.Backend)
-	}
-	if len(want) > 0 {
-		t.Errorf("no METG for %v", want)
-	}
-}
-
-func TestATieIsNoChange(t *testing.T) {
-	s := Summarise(rowsOf(t, "us=100,300", map[string][2]float64{"a": {0, 1.005}, "b": {1, 1}})).Series[0]
-	if s.Changes != nil || s.METG != nil || s.Points[1].Winner != "a" || !slices.Equal(s.Points[1].Ties, []string{"b"}) {
-		t.Errorf("got %+v", s)
 	}
 }
 

@@ -1,5 +1,4 @@
-// Package source turns what a user typed for a workload, a spec or a path, into a graph.
-package source
+package worker
 
 import (
 	"os"
@@ -9,14 +8,15 @@ import (
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/spec"
 	"github.com/dagbench/dagbench/workloads"
 )
 
 // IsFile reports whether text is a path. A built-in name wins over a file of
 // that name, which "./" in front selects.
 func IsFile(text string) bool {
-	name, _, _ := strings.Cut(text, ":")
-	if slices.ContainsFunc(workloads.List(), func(w workloads.Info) bool { return w.Name == strings.TrimSpace(name) }) {
+	name := spec.Name(text)
+	if slices.ContainsFunc(workloads.List(), func(w workloads.Info) bool { return w.Name == name }) {
 		return false
 	}
 	_, err := os.Stat(text)

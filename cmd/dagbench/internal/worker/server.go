@@ -11,7 +11,6 @@ import (
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/parallel"
-	"github.com/dagbench/dagbench/internal/source"
 	"github.com/dagbench/dagbench/internal/stage"
 	"github.com/dagbench/dagbench/workloads"
 )
@@ -44,7 +43,7 @@ func (s *server) load(ctx context.Context, job *Job) error {
 	}
 	s.loaded, s.workload, s.files = nil, job.Workload, job.Files
 	s.progress(stage.Loading)
-	g, err := source.Load(job.Workload, job.Files)
+	g, err := Load(job.Workload, job.Files)
 	if err == nil && job.Once {
 		// Calibration would launch kernels of its own, and a profiler would distort their times.
 		g, err = workloads.Realize(g, workloads.Nominal())

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/spectext"
 	"github.com/dagbench/dagbench/internal/verdict"
+	"github.com/dagbench/dagbench/spec"
 )
 
 // A Round is one measurement of a search, whose backends take turns.
@@ -64,9 +64,9 @@ func (s *Search) Run(ctx context.Context) (*Advice, error) {
 		return nil, err
 	}
 	var rest []result.Row
-	for _, spec := range s.shown {
-		if !slices.Contains(confirmed, spec) {
-			rest = append(rest, s.rows[spec])
+	for _, backend := range s.shown {
+		if !slices.Contains(confirmed, backend) {
+			rest = append(rest, s.rows[backend])
 		}
 	}
 	a := judge(s.rowsOf(confirmed), rest, s.Runs)
@@ -95,24 +95,24 @@ func (s *Search) skim(ctx context.Context, specs []string) error {
 	return s.measure(ctx, Round{Backends: specs, Budget: 40 * time.Millisecond, Hopeless: hopeless})
 }
 
-func (s *Search) show(spec string) {
-	if !slices.Contains(s.shown, spec) {
-		s.shown = append(s.shown, spec)
+func (s *Search) show(backend string) {
+	if !slices.Contains(s.shown, backend) {
+		s.shown = append(s.shown, backend)
 	}
 }
 
 func (s *Search) rowsOf(specs []string) (rows []result.Row) {
-	for _, spec := range specs {
-		rows = append(rows, s.rows[spec])
+	for _, backend := range specs {
+		rows = append(rows, s.rows[backend])
 	}
 	return rows
 }
 
-func (s *Search) cost(spec string) float64 { return cost(s.rows[spec], s.Runs) }
+func (s *Search) cost(backend string) float64 { return cost(s.rows[backend], s.Runs) }
 
 // ranked returns those of the specs that have a verified row, best first.
 func (s *Search) ranked(specs []string) []string {
-	specs = slices.DeleteFunc(slices.Clone(specs), func(spec string) bool { return s.rows[spec].Timing == nil })
+	specs = slices.DeleteFunc(slices.Clone(specs), func(backend string) bool { return s.rows[backend].Timing == nil })
 	slices.SortStableFunc(specs, func(a, b string) int { return cmp.Compare(s.cost(a), s.cost(b)) })
 	return specs
 }
@@ -143,7 +143,7 @@ func (s *Search) tune(ctx context.Context) error {
 		if s.rows[from].Timing == nil || s.cost(from) > worthTuning*s.cost(best[0]) {
 			continue
 		}
-		next := slices.DeleteFunc(s.Space.Neighbours(from), func(spec string) bool { return s.rows[spec].Status != "" })
+		next := slices.DeleteFunc(s.Space.Neighbours(from), func(backend string) bool { return s.rows[backend].Status != "" })
 		if len(next) == 0 || !s.within(0.55) {
 			continue
 		}
@@ -167,9 +167,9 @@ func (s *Search) contenders(ratio float64, most int) []string {
 		return nil
 	}
 	limit := ratio * s.cost(specs[0])
-	specs = slices.DeleteFunc(specs, func(spec string) bool {
-		row, bare := s.rows[spec], s.rows[spectext.Name(spec)]
-		return s.cost(spec) > limit || spec != bare.Backend && bare.Timing != nil && row.Plan == bare.Plan &&
+	specs = slices.DeleteFunc(specs, func(backend string) bool {
+		row, bare := s.rows[backend], s.rows[spec.Name(backend)]
+		return s.cost(backend) > limit || backend != bare.Backend && bare.Timing != nil && row.Plan == bare.Plan &&
 			compare(bare, row, s.Runs).Outcome == verdict.Tie
 	})
 	return specs[:min(most, len(specs))]
@@ -181,12 +181,12 @@ func (s *Search) confirm(ctx context.Context) ([]string, error) {
 	const mostLeaders = 4
 	for {
 		specs := s.contenders(closeBehind, mostLeaders)
-		for _, spec := range s.ranked(s.shown) {
-			if !slices.ContainsFunc(specs, func(other string) bool { return spectext.Name(other) == spectext.Name(spec) }) {
-				if bare := s.rows[spectext.Name(spec)]; bare.Timing != nil && compare(bare, s.rows[spec], s.Runs).Outcome == verdict.Tie {
-					spec = bare.Backend
+		for _, backend := range s.ranked(s.shown) {
+			if !slices.ContainsFunc(specs, func(other string) bool { return spec.Name(other) == spec.Name(backend) }) {
+				if bare := s.rows[spec.Name(backend)]; bare.Timing != nil && compare(bare, s.rows[backend], s.Runs).Outcome == verdict.Tie {
+					backend = bare.Backend
 				}
-				specs = append(specs, spec)
+				specs = append(specs, backend)
 			}
 		}
 		if len(specs) == 0 {
@@ -219,19 +219,19 @@ func (s *Search) nothingRan() error {
 func (s *Search) traceLosers(ctx context.Context, confirmed []string) error {
 	// Tracing takes several runs, which for one this slow would overrun the budget.
 	const slowest = 1e6
-	for _, spec := range s.ranked(s.shown) {
-		if slices.Contains(confirmed, spec) || s.Spent() >= 0.9 || s.rows[spec].Median > slowest {
+	for _, backend := range s.ranked(s.shown) {
+		if slices.Contains(confirmed, backend) || s.Spent() >= 0.9 || s.rows[backend].Median > slowest {
 			continue
 		}
 		// The samples that it has were taken in turn with others, and so are the ones to keep.
-		rows, err := s.Measure(ctx, Round{Backends: []string{spec}, Trace: true})
+		rows, err := s.Measure(ctx, Round{Backends: []string{backend}, Trace: true})
 		if err != nil {
 			return err
 		}
 		if rows[0].Timing == nil {
-			s.rows[spec] = rows[0]
+			s.rows[backend] = rows[0]
 		} else {
-			s.rows[spec].Traced = rows[0].Traced
+			s.rows[backend].Traced = rows[0].Traced
 		}
 	}
 	return nil

@@ -32,7 +32,7 @@ func TestDocsMatchResults(t *testing.T) {
 			t.Fatal(err)
 		}
 		if fresh, err := refresh(string(page), os.DirFS("../../results")); err != nil || fresh != string(page) {
-			t.Errorf("%s is out of date; run `go run ./internal/figures` (%v)", path, err)
+			t.Errorf("%s is out of date; run `go run ./tools/figures` (%v)", path, err)
 		}
 	}
 }

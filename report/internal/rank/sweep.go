@@ -1,6 +1,4 @@
-// Package sweep lays out the points of a sweep, keeps the finished ones, and
-// draws conclusions from their rows.
-package sweep
+package rank
 
 import (
 	"fmt"
@@ -8,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/spectext"
 	"github.com/dagbench/dagbench/internal/verdict"
+	"github.com/dagbench/dagbench/spec"
 )
 
 // A Summary is what the rows of a sweep show.
@@ -142,9 +140,9 @@ func (s Summary) Lines() (lines []string) {
 }
 
 // withSettings adds options to a spec.
-func withSettings(spec string, settings []result.Setting) string {
+func withSettings(text string, settings []result.Setting) string {
 	for _, s := range settings {
-		spec = spectext.With(spec, s.Key, s.Value)
+		text = spec.With(text, s.Key, s.Value)
 	}
-	return spec
+	return text
 }

@@ -1,3 +1,4 @@
+// Package sweep lays out the points of a sweep, and keeps the finished ones.
 package sweep
 
 import (
@@ -5,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/spectext"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/spec"
 )
@@ -112,7 +112,7 @@ func (a *axis) multiply(list []Variant) (product []Variant) {
 	for _, v := range list {
 		for _, value := range a.values {
 			setting := result.Setting{Key: a.key, Value: value, OfBackend: a.owner == "backend"}
-			product = append(product, Variant{spectext.With(v.Spec, a.key, value), v.base, append(slices.Clone(v.settings), setting)})
+			product = append(product, Variant{spec.With(v.Spec, a.key, value), v.base, append(slices.Clone(v.settings), setting)})
 		}
 	}
 	return product

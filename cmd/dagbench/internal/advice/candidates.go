@@ -7,7 +7,7 @@ import (
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/internal/spectext"
+	"github.com/dagbench/dagbench/spec"
 )
 
 // A Space is what a search may try.
@@ -103,7 +103,7 @@ func turn(from string, knobs []knob) (specs []string) {
 	}
 	for _, k := range knobs {
 		for _, value := range k.values {
-			next := spectext.With(from, k.key, value)
+			next := spec.With(from, k.key, value)
 			if b, err := dagbench.NewBackend(next); err == nil && !reflect.DeepEqual(b, original) {
 				specs = append(specs, next)
 			}
