@@ -3,29 +3,27 @@ package report
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
-// The range of believable figures. Within it, no ratio, logarithm or count of nanoseconds overflows.
-const (
-	leastTime = 1e-6 // microseconds
-	mostTime  = 1e12
-	mostSMs   = 1 << 12
-)
+const mostSMs = 1 << 12
 
-func notDuration(us float64) bool { return !(us >= leastTime && us <= mostTime) }
-func outOfRange(v float64) bool   { return v != 0 && !(v > 0 && v <= mostTime) }
+func outOfRange(v float64) bool { return v != 0 && !(v > 0 && v <= rank.MostTime) }
 
-// checkFiles guards the charts against rows that did not come through Read.
-func checkFiles(files []*result.File) error {
-	for _, e := range entries(files) {
-		if err := checkRow(e.Row); err != nil {
-			return fmt.Errorf("%s on %s: %w", e.Workload, e.Backend, err)
+// checked guards a writer of charts against rows that did not come through Read.
+func checked(write Writer) Writer {
+	return func(w io.Writer, files ...*result.File) error {
+		for _, e := range rank.Entries(files) {
+			if err := checkRow(e.Row); err != nil {
+				return fmt.Errorf("%s on %s: %w", e.Workload, e.Backend, err)
+			}
 		}
+		return write(w, files...)
 	}
-	return nil
 }
 
 // checkRow refuses what no measurement gives, so that the writers can rely on the rest.
@@ -43,13 +41,13 @@ func checkRow(r *result.Row) error {
 		return nil
 	case r.Timing == nil || len(r.Samples) == 0:
 		return errors.New("its status is ok, but it has no samples")
-	case notDuration(r.Median):
+	case rank.NotDuration(r.Median):
 		return fmt.Errorf("median_us is %g, which no run takes", r.Median)
-	case slices.ContainsFunc(r.Samples, notDuration):
-		return fmt.Errorf("a sample is %g us, which no run takes", r.Samples[slices.IndexFunc(r.Samples, notDuration)])
-	case notDuration(r.Low) || notDuration(r.High) || r.Low > r.Median || r.High < r.Median:
+	case slices.ContainsFunc(r.Samples, rank.NotDuration):
+		return fmt.Errorf("a sample is %g us, which no run takes", r.Samples[slices.IndexFunc(r.Samples, rank.NotDuration)])
+	case rank.NotDuration(r.Low) || rank.NotDuration(r.High) || r.Low > r.Median || r.High < r.Median:
 		return fmt.Errorf("%g to %g us is not an interval of the median, %g us", r.Low, r.High, r.Median)
-	case r.Bound != 0 && notDuration(r.Bound):
+	case r.Bound != 0 && rank.NotDuration(r.Bound):
 		return fmt.Errorf("bound_us is %g, which no run takes", r.Bound)
 	case slices.ContainsFunc([]float64{r.P99, r.Submit, r.Setup, r.FirstRun}, outOfRange):
 		return errors.New("a time is negative or too large")

@@ -15,6 +15,18 @@ import (
 	"github.com/dagbench/dagbench/harness/result"
 )
 
+type traceEvent struct {
+	Phase    string  `json:"ph"`
+	Name     string  `json:"name"`
+	Category string  `json:"cat"`
+	Thread   int     `json:"tid"`
+	Time     float64 `json:"ts"`
+	Duration float64 `json:"dur"`
+	Flow     int     `json:"id"`
+	Binding  string  `json:"bp"`
+	Args     struct{ Name string }
+}
+
 // view reads a trace as a viewer does, and returns each slice as "thread: task" and each flow as "task>task".
 // It fails where a viewer would nest or drop a slice, or leave a flow unbound.
 func view(t rapid.TB, timeline *result.Timeline) (bars, flows []string) {

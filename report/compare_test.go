@@ -40,7 +40,7 @@ func TestGoldenComparisons(t *testing.T) {
 // roundLongNumbers hides the last digits, which differ between processors.
 func roundLongNumbers(s string) string {
 	return regexp.MustCompile(`\d+\.\d{7,}`).ReplaceAllStringFunc(s, func(number string) string {
-		return decimals(must(strconv.ParseFloat(number, 64)), 6)
+		return strconv.FormatFloat(must(strconv.ParseFloat(number, 64)), 'f', 6, 64)
 	})
 }
 
@@ -67,7 +67,11 @@ func TestDevicesAreMatchedOnlyWhenThereAreSeveral(t *testing.T) {
 		{[]*result.File{fixture(), onOtherGPU()}, []*result.File{onOtherGPU(), fixture()}, "Rows: 20 tie, 4 untimed."},
 		{[]*result.File{fixture(), onOtherGPU()}, one(onOtherGPU()), "Rows: 12 removed, 10 tie, 2 untimed."},
 	} {
-		wantAll(t, Compare(c.before, c.after, 0).document().preface[0], c.want)
+		var out strings.Builder
+		if err := Compare(c.before, c.after, 0).Write(&out, "table"); err != nil {
+			t.Fatal(err)
+		}
+		wantAll(t, out.String(), c.want)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/plot"
-
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/chart"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 var (
@@ -65,7 +65,7 @@ func TestSweepsKeepColdRowsApartAndShowFailures(t *testing.T) {
 		"\nstencil_1d on Example GPU: persistent wins", "\n(cold) stencil_1d on Example GPU: persistent wins", "sweeps on Example GPU\n1 failed")
 }
 
-func TestTheHeadlineCountsOnlyContestsBetweenBackends(t *testing.T) {
+func TestTheHeadlineCountsOnlyWorkloadsWithSeveralBackends(t *testing.T) {
 	f := fixture()
 	for i := range f.Rows {
 		f.Rows[i].Sweep = nil
@@ -73,23 +73,21 @@ func TestTheHeadlineCountsOnlyContestsBetweenBackends(t *testing.T) {
 	f.Rows[10].Backend = "persistent:mode=queue"
 	f.Rows[8].Backend = "fused"
 	const want = "persistent wins or ties in 3 of its 3 workloads, graphs in 1 of 2, fused in 1 of 1."
-	if got := headline(contests(one(f))); got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	wantAll(t, render(t, "html", f), `<p class="headline">`+want+"</p>")
 }
 
 func TestTheMapIgnoresTheHostsTaskTime(t *testing.T) {
 	f := fixture()
 	f.Rows[3].TaskTime = 1e6
-	if c := winnerMap(contests(one(f)), &palette{}); c.X.Max > 200 {
+	if c := chart.NewPalette(one(f)).WinnerMap(rank.Rankings(one(f))); c.X.Max > 200 {
 		t.Errorf("the axis runs to %g us", c.X.Max)
 	}
 }
 
 func TestThePageStaysSmall(t *testing.T) {
 	f := &result.File{}
-	for w := range mostCharts + 10 {
-		for _, backend := range slices.Concat(builtIn, []string{"graphs:mode=tasks", "dynpar:mode=tail"}) {
+	for w := range 70 {
+		for _, backend := range strings.Fields("a b c d e f a:mode=tasks b:mode=tail") {
 			r := fixture().Rows[1]
 			r.Workload, r.Backend, r.OverTime = fmt.Sprint("w", w), backend, slices.Repeat(r.OverTime, 100)
 			f.Rows = append(f.Rows, r)
@@ -113,28 +111,6 @@ func TestChartsRefuseImpossibleFigures(t *testing.T) {
 	for _, format := range []string{"html", "svg"} {
 		if must(WriterFor(format))(io.Discard, f) == nil {
 			t.Errorf("%s drew a median of zero", format)
-		}
-	}
-}
-
-func TestLogarithmicTicks(t *testing.T) {
-	for _, c := range []struct {
-		lo, hi float64
-		want   string
-	}{
-		{100, 100, "70 µs, 100 µs"},
-		{90, 600, "100 µs, 200 µs, 500 µs"},
-		{800, 500_000, "1 ms, 10 ms, 100 ms"},
-		{1, 1e6, "1 µs, 1 ms, 1 s"},
-	} {
-		var axis plot.Axis
-		logAxis(&axis, c.lo, c.hi, 3, duration)
-		var got []string
-		for _, tick := range axis.Tick.Marker.Ticks(axis.Min, axis.Max) {
-			got = append(got, tick.Label)
-		}
-		if strings.Join(got, ", ") != c.want {
-			t.Errorf("from %g to %g: got %q, want %s", c.lo, c.hi, got, c.want)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // The fixture is never rewritten: every later release must read all of it.
@@ -154,14 +155,14 @@ func FuzzRead(f *testing.F) {
 				}
 			}
 		}
-		for _, e := range entries(files) {
+		for _, e := range rank.Entries(files) {
 			var out bytes.Buffer
-			if err := WriteChromeTrace(&out, e.Row); timelineOf(e.Row) != nil && !json.Valid(out.Bytes()) {
+			if err := WriteChromeTrace(&out, e.Row); (err == nil || out.Len() > 0) && !json.Valid(out.Bytes()) {
 				t.Errorf("the trace is not JSON (error: %v): %s", err, &out)
 			}
 		}
 		c := Compare(files, files, 0)
-		if c.Regressions != 0 || c.Shared != len(entries(files)) {
+		if c.Regressions != 0 || c.Shared != len(rank.Entries(files)) {
 			t.Errorf("against itself, %d rows are shared and %d regress", c.Shared, c.Regressions)
 		}
 		for _, format := range ComparisonFormats() {

@@ -6,15 +6,19 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/perf/benchfmt"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/rank"
+	"github.com/dagbench/dagbench/report/internal/text"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -74,7 +78,7 @@ func scale(r *result.Row, factor float64) {
 func onOtherGPU() *result.File {
 	f := must(Read(strings.NewReader(strings.ReplaceAll(fixtureText(), "Example GPU", "Other GPU"))))[0]
 	for i := range f.Rows {
-		if measured(&f.Rows[i]) {
+		if rank.Measured(&f.Rows[i]) {
 			scale(&f.Rows[i], 0.5)
 		}
 	}
@@ -112,8 +116,8 @@ func TestBenchfmtReadsEverySampleBack(t *testing.T) {
 	files := []*result.File{fixture(), onOtherGPU()}
 	files[0].Rows[0].Workload = "my graphs/a.dot"
 	reader := benchfmt.NewReader(strings.NewReader(render(t, "bench", files...)), "bench")
-	for _, e := range entries(files) {
-		if !measured(e.Row) {
+	for _, e := range rank.Entries(files) {
+		if !rank.Measured(e.Row) {
 			continue
 		}
 		for _, us := range e.Samples {
@@ -126,7 +130,7 @@ func TestBenchfmtReadsEverySampleBack(t *testing.T) {
 			}
 			_, parts := line.Name.Parts()
 			seconds, _ := line.Value("sec/op")
-			if len(parts) != 2 || string(parts[1]) != "/backend="+e.Backend || line.GetConfig("device") != e.Device || decimals(seconds*1e6, 5) != decimals(us, 5) {
+			if len(parts) != 2 || string(parts[1]) != "/backend="+e.Backend || line.GetConfig("device") != e.Device || math.Abs(seconds*1e6-us) > 1e-5 {
 				t.Fatalf("%g us of %s on %s came back as %s, %g s on %s", us, e.Backend, e.Device, line.Name, seconds, line.GetConfig("device"))
 			}
 		}
@@ -140,9 +144,9 @@ func TestRowsAreRankedOnlyAgainstTheirLike(t *testing.T) {
 	flushed := fixture()
 	flushed.Rows[0].Cold = true
 	var got []string
-	for _, k := range contests([]*result.File{fixture(), onOtherGPU(), flushed}) {
-		if strings.HasPrefix(k.name, "diamond") {
-			got = append(got, k.name+": "+decimals(float64(len(k.entries)), 0)+" rows, "+duration(k.ranked[0].Median))
+	for _, k := range rank.Rankings([]*result.File{fixture(), onOtherGPU(), flushed}) {
+		if strings.HasPrefix(k.Name, "diamond") {
+			got = append(got, k.Name+": "+strconv.Itoa(len(k.Entries))+" rows, "+text.Duration(k.Ranked[0].Median))
 		}
 	}
 	want := []string{"diamond on Example GPU: 6 rows, 100 µs", "diamond (cold) on Example GPU: 6 rows, 100 µs", "diamond on Other GPU: 6 rows, 50 µs"}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -24,32 +25,34 @@ func reportCommand() *cobra.Command {
 		if err := out.check(); err != nil {
 			return err
 		}
-		write, err := report.WriterFor(out.format)
+		files, err := readResults(args...)
 		if err != nil {
 			return err
 		}
-		var files []*result.File
-		for _, path := range args {
-			more, err := readResults(path)
-			if err != nil {
-				return err
-			}
-			files = append(files, more...)
-		}
-		return out.write(func(w io.Writer) error { return write(w, files...) })
+		return out.writeResults(files...)
 	}
 	return cmd
 }
 
-func readResults(path string) ([]*result.File, error) {
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = in.Close() }()
-	files, err := report.Read(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+func readResults(paths ...string) (files []*result.File, err error) {
+	for _, path := range paths {
+		in, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		more, err := report.Read(in)
+		if err = cmp.Or(err, in.Close()); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		files = append(files, more...)
 	}
 	return files, nil
+}
+
+func (o *output) writeResults(files ...*result.File) error {
+	write, err := report.WriterFor(o.format)
+	if err != nil {
+		return err
+	}
+	return o.write(func(w io.Writer) error { return write(w, files...) })
 }

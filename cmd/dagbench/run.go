@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -111,9 +110,5 @@ func (r *runner) run(ctx context.Context) (err error) {
 
 func (b *bench) writeRows(rows []result.Row) error {
 	b.bar.end()
-	write, err := report.WriterFor(b.out.format)
-	if err != nil {
-		return err
-	}
-	return b.out.write(func(w io.Writer) error { return write(w, b.file(rows)) })
+	return b.out.writeResults(b.file(rows))
 }

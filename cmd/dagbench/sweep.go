@@ -205,7 +205,7 @@ func (s *sweeper) summarise(rows []result.Row) {
 		w = s.cmd.OutOrStdout()
 		fmt.Fprintln(w)
 	}
-	for _, line := range report.SweepFindings(rows) {
+	for _, line := range report.SweepFindings(s.file(rows)) {
 		fmt.Fprintln(w, plain.Line(line))
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/dagbench/dagbench/harness/result"
 )
 
 // METG is a backend's minimum effective task granularity at 50% efficiency.
@@ -16,19 +14,18 @@ import (
 // the time that tasks take alone, so the best throughput is also the number of
 // processors: as many tasks as the device can run at full speed at once.
 type METG struct {
-	Backend string `json:"backend"`
+	Backend string
 	// Time is in microseconds, and zero if the backend never reached 50%.
-	Time float64 `json:"metg_us"`
+	Time float64
 	// AtMost says that even the smallest tasks reached 50%.
-	AtMost bool `json:"at_most,omitempty"`
+	AtMost bool
 	// Curve runs from the smallest tasks to the largest.
-	Curve []Efficiency `json:"curve"`
+	Curve []Efficiency
 }
 
 // An Efficiency is one point of a backend's curve.
 type Efficiency struct {
-	Granularity float64 `json:"granularity_us"`
-	Share       float64 `json:"efficiency"`
+	Granularity, Share float64
 }
 
 func (m METG) String() string {
@@ -41,34 +38,32 @@ func (m METG) String() string {
 	return fmt.Sprintf("%.1f us", m.Time)
 }
 
-func throughput(r *result.Row) float64 { return float64(r.Tasks) * r.TaskTime / r.Median }
+func throughput(r Entry) float64 { return float64(r.Tasks) * r.TaskTime / r.Median }
 
-func granularities(points []Standing) (list []METG) {
+func granularities(points []Point) (list []METG) {
 	// Less of a spread than this may be noise, along an axis that leaves the tasks alone.
 	const leastSpread = 4
-	var rows []*result.Row
+	var rows []Entry
 	for _, p := range points {
-		rows = append(rows, p.Rows...)
+		rows = append(rows, p.Entries...)
 	}
-	rows = slices.DeleteFunc(rows, func(r *result.Row) bool { return !(r.TaskTime > 0 && r.Median > 0 && r.Tasks > 0) })
-	slices.SortStableFunc(rows, func(a, b *result.Row) int { return cmp.Compare(a.TaskTime, b.TaskTime) })
+	rows = slices.DeleteFunc(rows, func(r Entry) bool { return !(r.TaskTime > 0 && r.Median > 0 && r.Tasks > 0) })
+	slices.SortStableFunc(rows, func(a, b Entry) int { return cmp.Compare(a.TaskTime, b.TaskTime) })
 	if len(points) < 2 || len(rows) == 0 || rows[len(rows)-1].TaskTime < leastSpread*rows[0].TaskTime ||
-		slices.ContainsFunc(rows, func(r *result.Row) bool { return r.Tasks != rows[0].Tasks }) {
+		slices.ContainsFunc(rows, func(r Entry) bool { return r.Tasks != rows[0].Tasks }) {
 		return nil
 	}
 	peak := 0.0
 	for _, r := range rows {
 		peak = max(peak, throughput(r))
 	}
-	for _, r := range rows {
-		i := slices.IndexFunc(list, func(m METG) bool { return m.Backend == r.Backend })
-		if i < 0 {
-			i, list = len(list), append(list, METG{Backend: r.Backend})
+	for _, ofBackend := range GroupBy(rows, func(r Entry) string { return r.Backend }) {
+		m := METG{Backend: ofBackend[0].Backend}
+		for _, r := range ofBackend {
+			m.Curve = append(m.Curve, Efficiency{r.Median * peak / float64(r.Tasks), throughput(r) / peak})
 		}
-		list[i].Curve = append(list[i].Curve, Efficiency{r.Median * peak / float64(r.Tasks), throughput(r) / peak})
-	}
-	for i := range list {
-		list[i].cross()
+		m.cross()
+		list = append(list, m)
 	}
 	return list
 }

@@ -6,143 +6,115 @@ import (
 	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
-	"github.com/dagbench/dagbench/internal/verdict"
 	"github.com/dagbench/dagbench/spec"
 )
-
-// A Summary is what the rows of a sweep show.
-type Summary struct {
-	Series []Series `json:"series"`
-}
 
 // A Series follows one workload along one of its axes, on one device. A sweep
 // of backend options alone has a series of one point, with no Key.
 type Series struct {
 	// Workload is the spec with the values of the other axes.
-	Workload string `json:"workload"`
-	Device   string `json:"device"`
-	Key      string `json:"key,omitempty"`
+	Workload, Device, Key string
 	// Points are in the order of the rows, and only those with a verified row.
-	Points  []Standing `json:"points"`
-	Changes []Change   `json:"changes,omitempty"`
+	Points []Point
 	// METG is set if the axis changes the size of the tasks and not their number.
-	METG []METG `json:"metg,omitempty"`
+	METG []METG
 }
 
-// A Standing is the outcome at one value of an axis.
-type Standing struct {
-	Value string `json:"value,omitempty"`
-	// Winner stays the previous point's for as long as that ties with the fastest.
-	Winner string `json:"winner"`
-	// Ties are the other backends that tie with the fastest.
-	Ties []string      `json:"ties,omitempty"`
-	Rows []*result.Row `json:"-"`
+// A Point is the outcome at one value of an axis.
+type Point struct {
+	*Ranking
+	Value string
+	// winner stays the previous point's for as long as that ties with the fastest, and ties are the others that do.
+	winner string
+	ties   []string
 }
 
-// A Change is a step along an axis at which the winner is beaten.
-type Change struct {
-	Before string `json:"before"`
-	After  string `json:"after"`
-	From   string `json:"from"`
-	To     string `json:"to"`
+// A placed row is a row as one series sees it.
+type placed struct {
+	Entry
+	workload string
+	at       result.Setting
 }
 
-// Summarise ignores rows that belong to no sweep.
-func Summarise(rows []result.Row) Summary {
-	series := gather(rows)
-	for i := range series {
-		series[i].rank()
-		series[i].METG = granularities(series[i].Points)
-	}
-	return Summary{series}
-}
-
-func gather(rows []result.Row) (series []Series) {
-	index := map[[3]string]int{}
-	add := func(r *result.Row, workload string, at result.Setting) {
-		id := [3]string{workload, r.Device, at.Key}
-		if _, ok := index[id]; !ok {
-			index[id], series = len(series), append(series, Series{Workload: workload, Device: r.Device, Key: at.Key})
+// Sweeps returns the series of the rows that belong to sweeps, with those along one axis together.
+func Sweeps(files []*result.File) (list []Series) {
+	for _, alongAxis := range GroupBy(place(files), func(p placed) [2]string { return [2]string{p.Device, p.at.Key} }) {
+		for _, rows := range GroupBy(alongAxis, func(p placed) string { return p.workload }) {
+			list = append(list, newSeries(rows))
 		}
-		s := &series[index[id]]
-		p := slices.IndexFunc(s.Points, func(p Standing) bool { return p.Value == at.Value })
-		if p < 0 {
-			p, s.Points = len(s.Points), append(s.Points, Standing{Value: at.Value})
-		}
-		s.Points[p].Rows = append(s.Points[p].Rows, r)
 	}
-	for i := range rows {
-		r := &rows[i]
-		if r.Sweep == nil || r.Timing == nil {
+	return list
+}
+
+// place puts each row on every axis of its workload.
+func place(files []*result.File) (list []placed) {
+	for _, e := range Entries(files) {
+		if e.Sweep == nil || !Measured(e.Row) {
 			continue
 		}
-		axes := slices.DeleteFunc(slices.Clone(r.Sweep.Settings), func(s result.Setting) bool { return s.OfBackend })
+		base := e.Sweep.Workload
+		if e.flushed {
+			base = "(cold) " + base // in front, since options are added behind
+		}
+		axes := slices.DeleteFunc(slices.Clone(e.Sweep.Settings), func(s result.Setting) bool { return s.OfBackend })
 		if len(axes) == 0 {
-			add(r, r.Sweep.Workload, result.Setting{})
+			list = append(list, placed{Entry: e, workload: base})
 		}
 		for n, at := range axes {
-			add(r, withSettings(r.Sweep.Workload, slices.Concat(axes[:n], axes[n+1:])), at)
+			workload := base
+			for _, other := range slices.Concat(axes[:n], axes[n+1:]) {
+				workload = spec.With(workload, other.Key, other.Value)
+			}
+			list = append(list, placed{e, workload, at})
 		}
 	}
-	return series
+	return list
 }
 
-func (s *Series) rank() {
-	for i := range s.Points {
-		p := &s.Points[i]
-		fastest := p.Rows[0]
-		for _, r := range p.Rows {
-			if r.Median < fastest.Median {
-				fastest = r
-			}
+func newSeries(rows []placed) Series {
+	s, winner := Series{Workload: rows[0].workload, Device: rows[0].Device, Key: rows[0].at.Key}, ""
+	for _, atValue := range GroupBy(rows, func(p placed) string { return p.at.Value }) {
+		var entries []Entry
+		for _, p := range atValue {
+			entries = append(entries, p.Entry)
 		}
-		leaders := []string{fastest.Backend}
-		for _, r := range p.Rows {
-			if !slices.Contains(leaders, r.Backend) && verdict.Compare(fastest.Samples, r.Samples).Outcome == verdict.Tie {
-				leaders = append(leaders, r.Backend)
-			}
+		k := newRanking(entries)
+		var leaders []string
+		for _, same := range GroupBy(k.Winners, func(e Entry) string { return e.Backend }) {
+			leaders = append(leaders, same[0].Backend)
 		}
-		if p.Winner = fastest.Backend; i > 0 {
-			if before := s.Points[i-1]; slices.Contains(leaders, before.Winner) {
-				p.Winner = before.Winner
-			} else {
-				s.Changes = append(s.Changes, Change{before.Value, p.Value, before.Winner, p.Winner})
-			}
+		if !slices.Contains(leaders, winner) {
+			winner = leaders[0]
 		}
-		p.Ties = slices.DeleteFunc(leaders, func(name string) bool { return name == p.Winner })
+		s.Points = append(s.Points, Point{k, atValue[0].at.Value, winner, slices.DeleteFunc(leaders, func(name string) bool { return name == winner })})
 	}
+	s.METG = granularities(s.Points)
+	return s
 }
 
-// Lines puts the summary in sentences. They hold users' text as it was given.
-func (s Summary) Lines() (lines []string) {
-	for _, series := range s.Series {
-		first := series.Points[0]
-		winner := first.Winner
-		if len(first.Ties) > 0 {
-			winner += " (tied with " + strings.Join(first.Ties, " and ") + ")"
-		}
-		switch head := series.Workload + " on " + series.Device; {
-		case series.Key == "":
-			lines = append(lines, fmt.Sprintf("%s: %s wins", head, winner))
-		case len(series.Changes) == 0:
-			lines = append(lines, fmt.Sprintf("%s: %s wins or ties at every %s", head, first.Winner, series.Key))
-		default:
-			lines = append(lines, fmt.Sprintf("%s: %s wins at %s=%s", head, winner, series.Key, first.Value))
-		}
-		for _, c := range series.Changes {
-			lines = append(lines, fmt.Sprintf("  between %s=%s and %s, %s overtakes %s", series.Key, c.Before, c.After, c.To, c.From))
-		}
-		for _, m := range series.METG {
-			lines = append(lines, "  METG(50%) of "+m.Backend+": "+m.String())
+// Lines puts the series in sentences: a headline, and then details. They hold users' text as it was given.
+func (s Series) Lines() []string {
+	var details []string
+	for i, p := range s.Points[1:] {
+		if before := s.Points[i]; p.winner != before.winner {
+			details = append(details, fmt.Sprintf("  between %s=%s and %s, %s overtakes %s", s.Key, before.Value, p.Value, p.winner, before.winner))
 		}
 	}
-	return lines
-}
-
-// withSettings adds options to a spec.
-func withSettings(text string, settings []result.Setting) string {
-	for _, s := range settings {
-		text = spec.With(text, s.Key, s.Value)
+	first := s.Points[0]
+	head := first.winner
+	if len(first.ties) > 0 {
+		head += " (tied with " + strings.Join(first.ties, " and ") + ")"
 	}
-	return text
+	switch {
+	case s.Key == "":
+		head += " wins"
+	case len(details) == 0:
+		head = first.winner + " wins or ties at every " + s.Key
+	default:
+		head += " wins at " + s.Key + "=" + first.Value
+	}
+	for _, m := range s.METG {
+		details = append(details, "  METG(50%) of "+m.Backend+": "+m.String())
+	}
+	return append([]string{s.Workload + " on " + s.Device + ": " + head}, details...)
 }

@@ -30,13 +30,13 @@ func TestWinnersAndMETG(t *testing.T) {
 		sizes = append(sizes, math.Ldexp(1, i))
 	}
 	rows := rowsOf(sizes, map[string][2]float64{"light": {0.5, 1.5}, "heavy": {12, 1}, "hopeless": {50, 3}})
-	s := Summarise(append(rows, result.Row{Backend: "of no sweep", Timing: &result.Timing{}}))
-	if len(s.Series) != 1 || !slices.Equal(s.Series[0].Changes, []Change{{"16", "32", "light", "heavy"}}) {
-		t.Fatalf("got %q", s.Lines())
+	s := Sweeps([]*result.File{{Rows: append(rows, result.Row{Backend: "of no sweep", Status: result.OK, Timing: &result.Timing{}})}})
+	if len(s) != 1 || len(s[0].Lines()) != 5 || !slices.Equal(s[0].Lines()[:2], []string{"w on gpu: light wins at us=1", "  between us=16 and 32, heavy overtakes light"}) {
+		t.Fatalf("got %d series: %q", len(s), s[0].Lines())
 	}
 	// Half of the time is overhead when a task is as long as that, and granularity counts both.
 	want := map[string]METG{"heavy": {Time: 24}, "light": {Time: 2}, "hopeless": {}}
-	for _, m := range s.Series[0].METG {
+	for _, m := range s[0].METG {
 		if math.Abs(m.Time-want[m.Backend].Time) > 0.03*m.Time || (m.Time == 0) != (m.Backend == "hopeless") || m.AtMost != (m.Backend == "light") {
 			t.Errorf("%s: METG is %v", m.Backend, m)
 		}
@@ -48,8 +48,8 @@ func TestWinnersAndMETG(t *testing.T) {
 }
 
 func TestATieIsNoChange(t *testing.T) {
-	s := Summarise(rowsOf([]float64{100, 300}, map[string][2]float64{"a": {0, 1.005}, "b": {1, 1}})).Series[0]
-	if s.Changes != nil || s.METG != nil || s.Points[1].Winner != "a" || !slices.Equal(s.Points[1].Ties, []string{"b"}) {
+	s := Sweeps([]*result.File{{Rows: rowsOf([]float64{100, 300}, map[string][2]float64{"a": {0, 1.005}, "b": {1, 1}})}})[0]
+	if len(s.Lines()) != 1 || s.Points[1].winner != "a" || !slices.Equal(s.Points[1].ties, []string{"b"}) {
 		t.Errorf("got %+v", s)
 	}
 }

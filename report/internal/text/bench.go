@@ -1,4 +1,4 @@
-package report
+package text
 
 import (
 	"io"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // benchName keeps a spec within one part of a benchmark's name.
@@ -21,11 +22,11 @@ func benchName(s string) string {
 	}, plain.Line(s))
 }
 
-// writeBench writes a line for each sample, for benchstat.
-func writeBench(w io.Writer, files ...*result.File) error {
+// Bench writes a line for each sample, for benchstat.
+func Bench(w io.Writer, files ...*result.File) error {
 	out := benchfmt.NewWriter(w)
-	for _, row := range entries(files) {
-		if !measured(row.Row) {
+	for _, row := range rank.Entries(files) {
+		if !rank.Measured(row.Row) {
 			continue
 		}
 		line := benchfmt.Result{

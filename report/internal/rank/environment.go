@@ -1,4 +1,4 @@
-package report
+package rank
 
 import (
 	"fmt"
@@ -10,13 +10,6 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 )
-
-func describe(e result.Environment) string {
-	if g := e.GPU; g != nil {
-		return fmt.Sprintf("%s, %d SMs, %d copy engines, driver %s, toolkit %s, through %s", g.Name, g.SMs, g.CopyEngines, g.Driver, g.Toolkit, g.Binding)
-	}
-	return fmt.Sprintf("no GPU, %d processors, %s", e.CPUs, e.Platform)
-}
 
 func ofGPU(value func(*result.GPU) string) func(*result.File) string {
 	return func(f *result.File) string {
@@ -31,8 +24,11 @@ func cold(f *result.File) bool {
 	return slices.ContainsFunc(f.Rows, func(r result.Row) bool { return r.Timing != nil && r.Cold })
 }
 
-// conditions are the facts about a file that bear on a timing.
-var conditions = []column[result.File]{
+// Conditions are the facts about a file that bear on a timing.
+var Conditions = []struct {
+	Name  string
+	Value func(*result.File) string
+}{
 	{"GPU", ofGPU(func(g *result.GPU) string { return g.Name })},
 	{"SMs", ofGPU(func(g *result.GPU) string { return strconv.Itoa(g.SMs) })},
 	{"copy engines", ofGPU(func(g *result.GPU) string { return strconv.Itoa(g.CopyEngines) })},
@@ -55,11 +51,11 @@ var conditions = []column[result.File]{
 
 // differences lists the conditions in which two sets of files differ.
 func differences(before, after []*result.File) (list []string) {
-	for _, c := range conditions {
+	for _, c := range Conditions {
 		values := func(files []*result.File) string {
 			set := map[string]bool{}
 			for _, f := range files {
-				set[c.value(f)] = true
+				set[c.Value(f)] = true
 			}
 			delete(set, "")
 			if len(set) == 0 {
@@ -68,7 +64,7 @@ func differences(before, after []*result.File) (list []string) {
 			return strings.Join(slices.Sorted(maps.Keys(set)), " and ")
 		}
 		if was, is := values(before), values(after); was != is {
-			list = append(list, fmt.Sprintf("%s was %s, is %s", c.name, was, is))
+			list = append(list, fmt.Sprintf("%s was %s, is %s", c.Name, was, is))
 		}
 	}
 	if len(before) != 1 || len(after) != 1 {

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"bytes"
@@ -8,19 +8,18 @@ import (
 	"math"
 	"strings"
 
-	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // layOutLegend returns each entry's offset from the top left, in lines that wrap, and their height.
-func (c *chart) layOutLegend() (places []vg.Point, height vg.Length) {
+func (c *Chart) layOutLegend() (places []vg.Point, height vg.Length) {
 	x, line := c.width, 1.55*c.font.Size
 	for i := range c.legend {
 		e := &c.legend[i]
 		e.name = c.fit(e.name, c.width-2*e.keyWidth())
-		width := e.keyWidth() + c.textStyle(text.XLeft).Width(e.name)
+		width := e.keyWidth() + c.textStyle(draw.XLeft).Width(e.name)
 		if x+width > c.width {
 			x, height = 2, height+line
 		}
@@ -40,9 +39,9 @@ func (e *legendEntry) keyWidth() vg.Length {
 	return 15
 }
 
-// svg renders the chart as one element, which a page can hold or a file be.
+// SVG renders the chart as one element, which a page can hold or a file be.
 // A page sets the ink to its own colour of text.
-func (c *chart) svg(title string, inPage bool) string {
+func (c *Chart) SVG(title string, inPage bool) string {
 	places, legendHeight := c.layOutLegend()
 	above, below := legendHeight+2, vg.Length(2)
 	if c.yLabel != "" {
@@ -53,19 +52,19 @@ func (c *chart) svg(title string, inPage bool) string {
 	}
 	height := vg.Length(math.Ceil((above + c.height + below).Points()))
 	canvas := vgsvg.New(c.width, height)
-	whole, style := draw.New(canvas), c.textStyle(text.XLeft)
+	whole, style := draw.New(canvas), c.textStyle(draw.XLeft)
 	for i, e := range c.legend {
 		at := vg.Point{X: places[i].X, Y: height - places[i].Y}
 		if e.line {
-			whole.StrokeLine2(e.look.line(), at.X, at.Y, at.X+e.keyWidth()-4, at.Y)
+			whole.StrokeLine2(e.style.line(), at.X, at.Y, at.X+e.keyWidth()-4, at.Y)
 		}
-		e.look.mark(whole, vg.Point{X: at.X + e.keyWidth()/2 - 2, Y: at.Y}, c.font.Size/3)
+		e.style.mark(whole, vg.Point{X: at.X + e.keyWidth()/2 - 2, Y: at.Y}, c.font.Size/3)
 		whole.FillText(style, vg.Point{X: at.X + e.keyWidth(), Y: at.Y + style.FontExtents().Descent}, e.name)
 	}
 	area := draw.Crop(whole, 2, -c.margin, below, -above)
 	c.Draw(area)
 	data := c.DataCanvas(area)
-	whole.FillText(c.textStyle(text.XCenter), vg.Point{X: data.Center().X, Y: c.font.Size}, c.xLabel)
+	whole.FillText(c.textStyle(draw.XCenter), vg.Point{X: data.Center().X, Y: c.font.Size}, c.xLabel)
 	whole.FillText(style, vg.Point{X: 2, Y: area.Max.Y + 1.2*c.font.Size}, c.yLabel)
 	var out bytes.Buffer
 	_, _ = canvas.WriteTo(&out) // a buffer takes all

@@ -1,4 +1,5 @@
-package report
+// Package chart draws results as SVG, and timelines for Perfetto.
+package chart
 
 import (
 	"image/color"
@@ -8,7 +9,6 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -30,8 +30,8 @@ func translucent(c color.NRGBA, alpha uint8) color.NRGBA {
 	return c
 }
 
-// A chart is a plot in the report's style. Lengths are CSS pixels.
-type chart struct {
+// A Chart is a plot in the report's style. Lengths are CSS pixels.
+type Chart struct {
 	*plot.Plot
 	width, height vg.Length
 	// margin is kept free on the right, for notes beside the rows.
@@ -43,13 +43,13 @@ type chart struct {
 }
 
 type legendEntry struct {
-	name string
-	look look
-	line bool
+	name  string
+	style style
+	line  bool
 }
 
-func newChart(width, height, fontSize vg.Length) *chart {
-	c := &chart{Plot: plot.New(), width: width, height: height, margin: 4, font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: fontSize}}
+func newChart(width, height, fontSize vg.Length) *Chart {
+	c := &Chart{Plot: plot.New(), width: width, height: height, margin: 4, font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: fontSize}}
 	c.BackgroundColor = nil
 	for _, a := range []*plot.Axis{&c.X, &c.Y} {
 		a.Width, a.Padding, a.Tick.Length, a.Tick.Width = 0, 5, 0, 0
@@ -59,7 +59,7 @@ func newChart(width, height, fontSize vg.Length) *chart {
 }
 
 // newRowChart has a row for each label, from the top down, with row i at y = -i.
-func newRowChart(width, rowHeight, fontSize vg.Length, labels []string) *chart {
+func newRowChart(width, rowHeight, fontSize vg.Length, labels []string) *Chart {
 	c := newChart(width, rowHeight*vg.Length(len(labels))+2.2*fontSize, fontSize)
 	ticks := make(plot.ConstantTicks, len(labels))
 	for i, label := range labels {
@@ -82,9 +82,9 @@ func (l layer) Plot(c draw.Canvas, p *plot.Plot) {
 	l(brush{c, func(x, y float64) vg.Point { return vg.Point{X: toX(x), Y: toY(y)} }})
 }
 
-func (c *chart) paint(l layer) { c.Add(l) }
+func (c *Chart) paint(l layer) { c.Add(l) }
 
-func (c *chart) grid(horizontal bool) {
+func (c *Chart) grid(horizontal bool) {
 	g := &plotter.Grid{Vertical: faintLine}
 	if horizontal {
 		g.Horizontal = faintLine
@@ -92,13 +92,13 @@ func (c *chart) grid(horizontal bool) {
 	c.Add(g)
 }
 
-func (c *chart) textStyle(align text.XAlignment) text.Style {
-	return text.Style{Color: ink, Font: c.font, XAlign: align, YAlign: text.YCenter, Handler: c.TextHandler}
+func (c *Chart) textStyle(align draw.XAlignment) draw.TextStyle {
+	return draw.TextStyle{Color: ink, Font: c.font, XAlign: align, YAlign: draw.YCenter, Handler: c.TextHandler}
 }
 
 // annotate sets a note to the right of each row.
-func (c *chart) annotate(notes []string) {
-	style := c.textStyle(text.XRight)
+func (c *Chart) annotate(notes []string) {
+	style := c.textStyle(draw.XRight)
 	for i := range notes {
 		notes[i] = c.fit(notes[i], c.width/3)
 		c.margin = max(c.margin, style.Width(notes[i])+12)
@@ -112,10 +112,10 @@ func (c *chart) annotate(notes []string) {
 }
 
 // fit makes users' text into a label no wider than width. It cuts the middle, since specs differ at both ends.
-func (c *chart) fit(s string, width vg.Length) string {
+func (c *Chart) fit(s string, width vg.Length) string {
 	const mostRunes = 100
 	label := xmlText(s)
-	runes, style := []rune(label), c.textStyle(text.XLeft)
+	runes, style := []rune(label), c.textStyle(draw.XLeft)
 	for n := min(len(runes), mostRunes); n > 0; n-- {
 		if n < len(runes) {
 			label = string(runes[:n/2]) + "…" + string(runes[len(runes)-(n+1)/2:])

@@ -1,4 +1,4 @@
-package report
+package rank
 
 import (
 	"cmp"
@@ -14,63 +14,60 @@ import (
 const (
 	added   = "added"
 	removed = "removed"
-	broken  = "broken"
+	Broken  = "broken"
 	fixed   = "fixed"
 	untimed = "untimed"
 )
 
-// A Comparison sets new results against old ones, row by row.
+// A Comparison sets new results against old ones, row by row. Its JSON form is the stored one.
 type Comparison struct {
-	// Warnings give reasons to doubt the comparison, such as environments that differ.
-	Warnings []string
-	// Shared counts the rows that are on both sides, and Regressions those of them
-	// that are no longer ok, or are slower by more than the threshold.
-	Shared, Regressions int
-
-	changes []change
+	SchemaVersion int      `json:"schema_version"`
+	Warnings      []string `json:"warnings"`
+	Shared        int      `json:"-"`
+	Regressions   int      `json:"regressions"`
+	Changes       []Change `json:"changes"`
 }
 
-// A change is one row of a comparison.
-type change struct {
+// A Change is one row of a comparison.
+type Change struct {
 	Workload string `json:"workload"`
 	Backend  string `json:"backend"`
 	Device   string `json:"device"`
 	// Outcome is that of the test, if both sides have timings.
 	Outcome    string `json:"outcome"`
 	Regression bool   `json:"regression"`
-	Old        side   `json:"old,omitzero"`
-	New        side   `json:"new,omitzero"`
+	Old        Side   `json:"old,omitzero"`
+	New        Side   `json:"new,omitzero"`
 	*verdict.Verdict
 }
 
-// A side is zero where the row is absent.
-type side struct {
+// A Side is zero where the row is absent.
+type Side struct {
 	Status  result.Status `json:"status"`
 	Reason  string        `json:"reason,omitempty"`
 	Median  float64       `json:"median_us,omitempty"`
 	Samples int           `json:"samples,omitempty"`
 }
 
-func sideOf(r *result.Row) (s side) {
+func sideOf(r *result.Row) (s Side) {
 	if r == nil {
 		return s
 	}
-	if s.Status, s.Reason = r.Status, r.Reason; measured(r) {
+	if s.Status, s.Reason = r.Status, r.Reason; Measured(r) {
 		s.Median, s.Samples = r.Median, len(r.Samples)
 	}
 	return s
 }
 
-// Compare matches rows by workload and backend, and by device too if either side has several.
-// Rows that repeat are matched in order. A threshold of 0.05 allows a row to be 5% slower.
+// Compare is as report.Compare describes.
 func Compare(before, after []*result.File, threshold float64) *Comparison {
-	c := &Comparison{Warnings: []string{}, changes: []change{}}
+	c := &Comparison{Warnings: []string{}, Changes: []Change{}}
 	if list := differences(before, after); len(list) > 0 {
 		c.Warnings = append(c.Warnings, "the environments differ: "+strings.Join(list, "; "))
 	}
-	was, is := entries(before), entries(after)
+	was, is := Entries(before), Entries(after)
 	byDevice := severalMachines(was) || severalMachines(is)
-	key := func(e entry) [3]string {
+	key := func(e Entry) [3]string {
 		if byDevice {
 			return [3]string{e.Workload, e.Backend, e.machine}
 		}
@@ -95,7 +92,7 @@ func Compare(before, after []*result.File, threshold float64) *Comparison {
 	}
 
 	const fewestToTell = 5 // as verdict.Compare states
-	if slices.ContainsFunc(c.changes, func(ch change) bool { return ch.Verdict != nil && min(ch.Old.Samples, ch.New.Samples) < fewestToTell }) {
+	if slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Verdict != nil && min(ch.Old.Samples, ch.New.Samples) < fewestToTell }) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("some rows have fewer than %d samples, so a tie there may hide any change", fewestToTell))
 	}
 	if gone := len(was) - c.Shared; gone > 0 {
@@ -104,25 +101,25 @@ func Compare(before, after []*result.File, threshold float64) *Comparison {
 	return c
 }
 
-func severalMachines(list []entry) bool {
-	return slices.ContainsFunc(list, func(e entry) bool { return e.machine != list[0].machine })
+func severalMachines(list []Entry) bool {
+	return slices.ContainsFunc(list, func(e Entry) bool { return e.machine != list[0].machine })
 }
 
 // add takes nil for a row that is absent.
 func (c *Comparison) add(was, is *result.Row, threshold float64) {
 	r := cmp.Or(is, was)
-	ch := change{Workload: r.Workload, Backend: r.Backend, Device: r.Device, Old: sideOf(was), New: sideOf(is)}
+	ch := Change{Workload: r.Workload, Backend: r.Backend, Device: r.Device, Old: sideOf(was), New: sideOf(is)}
 	switch {
 	case was == nil:
 		ch.Outcome = added
 	case is == nil:
 		ch.Outcome = removed
-	case measured(was) && measured(is):
+	case Measured(was) && Measured(is):
 		v := verdict.Compare(was.Samples, is.Samples)
 		ch.Verdict, ch.Outcome, ch.Regression = &v, string(v.Outcome), v.Outcome == verdict.Slower && v.Ratio > 1+threshold
-	case measured(was):
-		ch.Outcome, ch.Regression = broken, true
-	case measured(is):
+	case Measured(was):
+		ch.Outcome, ch.Regression = Broken, true
+	case Measured(is):
 		ch.Outcome = fixed
 	default:
 		ch.Outcome = untimed
@@ -136,5 +133,5 @@ func (c *Comparison) add(was, is *result.Row, threshold float64) {
 	if ch.Regression {
 		c.Regressions++
 	}
-	c.changes = append(c.changes, ch)
+	c.Changes = append(c.Changes, ch)
 }

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"bufio"
@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/text"
 )
 
 // A traceEvent is one record of the Trace Event Format, with times in microseconds.
@@ -44,28 +45,19 @@ type slice struct {
 
 func (s *slice) middle() float64 { return float64((s.start+s.end)/2) / nsPerUS }
 
-// WriteChromeTrace writes the row's timeline as Chrome trace JSON, which Perfetto opens:
-// a track for each SM and copy engine, and an arrow for each dependency.
-// It fails if the row has no timeline.
-func WriteChromeTrace(w io.Writer, row *result.Row) error {
-	t := timelineOf(row)
-	if t == nil {
-		return fmt.Errorf("%s on %s has no timeline", row.Workload, row.Backend)
-	}
-	if err := checkTimeline(t); err != nil {
-		return err
-	}
+// ChromeTrace writes a sound timeline in the Trace Event Format.
+func ChromeTrace(w io.Writer, title string, t *result.Timeline) error {
 	// A failed write stays in out until Flush, and checked times always encode.
 	out := bufio.NewWriter(w)
 	before := `{"displayTimeUnit":"ns","traceEvents":[`
 	emit := func(e traceEvent) {
 		fmt.Fprint(out, before)
 		before, e.Process = ",", 1
-		_ = encodeJSON(out, e)
+		_ = text.JSON(out, e)
 	}
 
 	placed, threads := placeBars(t.Bars)
-	emit(traceEvent{Phase: "M", Name: "process_name", Args: traceArgs{Name: fmt.Sprintf("%s on %s, %s", row.Workload, row.Backend, row.Device)}})
+	emit(traceEvent{Phase: "M", Name: "process_name", Args: traceArgs{Name: title}})
 	for i, name := range threads {
 		emit(traceEvent{Phase: "M", Name: "thread_name", Thread: firstThread + i, Args: traceArgs{Name: name}})
 		emit(traceEvent{Phase: "M", Name: "thread_sort_index", Thread: firstThread + i, Args: traceArgs{SortIndex: firstThread + i}})
@@ -83,13 +75,6 @@ func WriteChromeTrace(w io.Writer, row *result.Row) error {
 	}
 	fmt.Fprintln(out, "]}")
 	return out.Flush()
-}
-
-func timelineOf(r *result.Row) *result.Timeline {
-	if r.Timing == nil || r.Traced == nil {
-		return nil
-	}
-	return r.Timeline
 }
 
 func trackName(track int) string {

@@ -1,8 +1,9 @@
-package report
+package html
 
 import (
 	"html/template"
 
+	"github.com/dagbench/dagbench/report/internal/chart"
 	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
@@ -22,17 +23,17 @@ type card struct {
 }
 
 // add takes nil for no chart.
-func (g *gallery) add(title string, c *chart) {
+func (g *gallery) add(title string, c *chart.Chart) {
 	switch {
 	case c == nil:
 	case len(g.Cards) == mostCharts:
 		g.LeftOut++
 	default:
-		g.Cards = append(g.Cards, card{title, template.HTML(c.svg(g.Title+": "+title, true))})
+		g.Cards = append(g.Cards, card{title, template.HTML(c.SVG(g.Title+": "+title, true))})
 	}
 }
 
-func galleries(devices [][]*contest, summary rank.Summary, p *palette) []gallery {
+func galleries(devices [][]*rank.Ranking, series []rank.Series, p chart.Palette) []gallery {
 	latency := gallery{ID: "latency", Title: "Latency", Caption: "The median time from the first submit to completion, on a logarithmic axis. " +
 		"The figure after ± is the reach of its 95% interval, which is drawn where it is wider than the mark. A dashed line is the lower bound."}
 	occupancy := gallery{ID: "occupancy", Title: "Occupancy over time", Caption: "Resident warps as a share of the GPU's warp slots, for each backend's fastest mode. " +
@@ -44,38 +45,38 @@ func galleries(devices [][]*contest, summary rank.Summary, p *palette) []gallery
 
 	// A point on a curve needs no charts of its own.
 	onCurve := map[[2]string]bool{}
-	for _, s := range summary.Series {
+	for _, s := range series {
 		for _, point := range s.Points {
 			if len(s.Points) > 1 {
-				onCurve[[2]string{point.Rows[0].Workload, s.Device}] = true
+				onCurve[[2]string{point.Entries[0].Workload, s.Device}] = true
 			}
 		}
 	}
 	for _, onDevice := range devices {
 		for _, k := range onDevice {
-			if len(k.ranked) > 0 && (!k.swept() || !onCurve[[2]string{k.ranked[0].Workload, k.ranked[0].Device}]) {
-				latency.add(k.name, latencyChart(k, p))
-				occupancy.add(k.name, occupancyChart(k, p))
+			if len(k.Ranked) > 0 && (!k.Swept() || !onCurve[[2]string{k.Ranked[0].Workload, k.Ranked[0].Device}]) {
+				latency.add(k.Name, p.Latency(k))
+				occupancy.add(k.Name, p.Occupancy(k))
 			}
-			for _, e := range k.ranked {
-				if t := timelineOf(e.Row); t != nil && len(t.Bars) > 0 {
-					timelines.add(k.name+": "+e.label, timelineChart(t))
+			for _, e := range k.Ranked {
+				if e.Traced != nil && e.Timeline != nil && len(e.Timeline.Bars) > 0 {
+					timelines.add(k.Name+": "+e.Label, chart.Timeline(e.Timeline))
 				}
 			}
 		}
-		maps.add(onDevice[0].device, winnerMap(onDevice, p))
+		maps.add(onDevice[0].Device, p.WinnerMap(onDevice))
 	}
-	for _, s := range summary.Series {
+	for _, s := range series {
 		if len(s.Points) < 2 {
 			continue
 		}
 		title := s.Workload
-		if len(devices) > 1 || s.Device != devices[0][0].device {
+		if len(devices) > 1 || s.Device != devices[0][0].Device {
 			title += " on " + s.Device
 		}
-		sweeps.add(title, sweepChart(&s, p))
+		sweeps.add(title, p.Sweep(s))
 		if len(s.METG) > 0 {
-			sweeps.add(title+": efficiency", efficiencyChart(s.METG, p))
+			sweeps.add(title+": efficiency", p.Efficiency(s.METG))
 		}
 	}
 	return []gallery{latency, occupancy, timelines, sweeps, maps}

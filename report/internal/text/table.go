@@ -1,4 +1,4 @@
-package report
+package text
 
 import (
 	"bytes"
@@ -9,12 +9,13 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
-func tableColumns(best float64) []column[result.Row] {
-	return []column[result.Row]{
-		{"backend", func(r *result.Row) string { return r.Backend }},
-		{"status", func(r *result.Row) string { return string(r.Status) }},
+func tableColumns(best float64) []column[rank.Entry] {
+	return []column[rank.Entry]{
+		{"backend", func(r rank.Entry) string { return r.Label }},
+		{"status", func(r rank.Entry) string { return string(r.Status) }},
 		{"median us", timed(func(t *result.Timing) string { return brief(t.Median) })},
 		{"95% interval", timed(func(t *result.Timing) string { return brief(t.Low) + " to " + brief(t.High) })},
 		{"x best", timed(func(t *result.Timing) string { return decimals(t.Median/best, 2) })},
@@ -37,17 +38,12 @@ func tableColumns(best float64) []column[result.Row] {
 		{"occ. max", ofKernels(func(k *result.Kernels) string { return percent(k.Theoretical) })},
 		{"achieved", traced(func(t *result.Traced) string { return percent(t.Achieved) })},
 		{"useful", traced(func(t *result.Traced) string { return percent(t.Useful) })},
-		{"copy hidden", traced(func(t *result.Traced) string {
-			if t.CopyHidden == nil {
-				return ""
-			}
-			return percent(*t.CopyHidden)
-		})},
+		{"copy hidden", copyHidden(percent)},
 	}
 }
 
-// A section is a table with a title and remarks, in users' text as it was given.
-type section struct {
+// A Section is a table with a title and remarks, in users' text as it was given.
+type Section struct {
 	Title   string
 	Header  []string
 	Rows    [][]string
@@ -56,31 +52,47 @@ type section struct {
 	TextColumns int
 }
 
-func (k *contest) section() section {
-	s := section{Title: fmt.Sprintf("%s (%d tasks)", k.name, k.entries[0].Tasks), Remarks: k.remarks(), TextColumns: 2}
-	if outcome := k.outcome(); outcome != "" {
-		s.Remarks = slices.Insert(s.Remarks, 0, outcome)
+// SectionOf returns a ranking's table, without the columns that are empty.
+func SectionOf(k *rank.Ranking) Section {
+	best, textColumns := 0.0, 2
+	if len(k.Ranked) > 0 {
+		best = k.Ranked[0].Median
 	}
-	best := 0.0
-	if len(k.ranked) > 0 {
-		best = k.ranked[0].Median
-	}
-	columns := slices.DeleteFunc(tableColumns(best), func(c column[result.Row]) bool {
-		return !slices.ContainsFunc(k.entries, func(e entry) bool { return c.value(e.Row) != "" })
+	columns := slices.DeleteFunc(tableColumns(best), func(c column[rank.Entry]) bool {
+		return !slices.ContainsFunc(k.Entries, func(e rank.Entry) bool { return c.value(e) != "" })
 	})
-	s.Header = names(columns)
-	for _, e := range k.entries {
-		row := cells(columns, e.Row)
-		row[0] = e.label
-		s.Rows = append(s.Rows, row)
-	}
+	s := tabulate(columns, k.Entries)
+	s.Title, s.Remarks, s.TextColumns = fmt.Sprintf("%s (%d tasks)", k.Name, k.Entries[0].Tasks), remarks(k), textColumns
 	return s
+}
+
+// remarks lists the outcome, the workload's notes, and then what each row has to say.
+func remarks(k *rank.Ranking) []string {
+	list := slices.Clone(k.Entries[0].Notes)
+	if outcome := k.Outcome(); outcome != "" {
+		list = slices.Insert(list, 0, outcome)
+	}
+	for _, e := range k.Entries {
+		for _, remark := range slices.Concat([]string{e.Reason, traced(marks)(e)}, e.Warnings) {
+			if remark != "" {
+				list = append(list, e.Label+": "+remark)
+			}
+		}
+	}
+	return list
+}
+
+func describe(e result.Environment) string {
+	if g := e.GPU; g != nil {
+		return fmt.Sprintf("%s, %d SMs, %d copy engines, driver %s, toolkit %s, through %s", g.Name, g.SMs, g.CopyEngines, g.Driver, g.Toolkit, g.Binding)
+	}
+	return fmt.Sprintf("no GPU, %d processors, %s", e.CPUs, e.Platform)
 }
 
 // A document is what the table and Markdown formats show.
 type document struct {
 	preface  []string
-	sections []section
+	sections []Section
 }
 
 func newDocument(files []*result.File) (d document) {
@@ -91,13 +103,14 @@ func newDocument(files []*result.File) (d document) {
 		}
 		d.preface = append(d.preface, line)
 	}
-	for _, k := range contests(files) {
-		d.sections = append(d.sections, k.section())
+	for _, k := range rank.Rankings(files) {
+		d.sections = append(d.sections, SectionOf(k))
 	}
 	return d
 }
 
-func writeTable(w io.Writer, files ...*result.File) error { return newDocument(files).writeText(w) }
+// Table writes a table for each workload, for a terminal.
+func Table(w io.Writer, files ...*result.File) error { return newDocument(files).writeText(w) }
 
 func (d document) writeText(w io.Writer) error {
 	var out bytes.Buffer

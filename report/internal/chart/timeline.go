@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"image"
@@ -11,11 +11,12 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/text"
 )
 
-// timelineChart shows which task ran where and when. The bars are painted into an
+// Timeline shows which task ran where and when. The bars are painted into an
 // image, so that a million of them cost no more than a thousand.
-func timelineChart(t *result.Timeline) *chart {
+func Timeline(t *result.Timeline) *Chart {
 	const columns, smRoom, copyRoom = 640, 144, 14
 	end, sms := 1.0/nsPerUS, 0
 	var copies []int
@@ -39,13 +40,13 @@ func timelineChart(t *result.Timeline) *chart {
 		top = smTop + track*smRows/sms
 		return top, max(smTop+(track+1)*smRows/sms, top+1)
 	}
-	colors := color.Palette{translucent(ink, 0x18)}
+	inks := color.Palette{translucent(ink, 0x18)}
 	var paints [][]byte // a whole row in each task's colour
-	for _, l := range looks[:5] {
-		paints = append(paints, slices.Repeat([]byte{byte(len(colors))}, columns))
-		colors = append(colors, l.color)
+	for _, c := range colors[:5] {
+		paints = append(paints, slices.Repeat([]byte{byte(len(inks))}, columns))
+		inks = append(inks, c)
 	}
-	picture := image.NewPaletted(image.Rect(0, 0, columns, smTop+smRows), colors)
+	picture := image.NewPaletted(image.Rect(0, 0, columns, smTop+smRows), inks)
 	for _, b := range t.Bars {
 		left := min(int(b.Start/end*columns), columns-1)
 		right := max(int(math.Round(b.End/end*columns)), left+1)
@@ -67,6 +68,6 @@ func timelineChart(t *result.Timeline) *chart {
 	c := newChart(cardWidth, vg.Length(smTop+smRows)+32, 10.5)
 	c.Add(plotter.NewImage(picture, 0, -float64(smTop+smRows), end, 0))
 	c.Y.Tick.Marker = ticks
-	c.X.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0"}, {Value: end / 2, Label: duration(end / 2)}, {Value: end, Label: duration(end)}}
+	c.X.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0"}, {Value: end / 2, Label: text.Duration(end / 2)}, {Value: end, Label: text.Duration(end)}}
 	return c
 }

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"slices"
@@ -6,32 +6,35 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/dagbench/dagbench/report/internal/rank"
+	"github.com/dagbench/dagbench/report/internal/text"
 )
 
-// occupancyChart has a strip for each backend's best mode, or is nil if none was traced running a kernel.
+// Occupancy has a strip for each backend's best mode, or is nil if none was traced running a kernel.
 // Runs differ in length a hundredfold, so each is stretched to the same width.
-func occupancyChart(k *contest, p *palette) *chart {
+func (p Palette) Occupancy(k *rank.Ranking) *Chart {
 	const mostSteps = 40
-	rows := slices.DeleteFunc(k.bestOfEachFamily(), func(e entry) bool { return e.Traced == nil || len(e.OverTime) == 0 })
+	rows := slices.DeleteFunc(k.BestOfEach(), func(e rank.Entry) bool { return e.Traced == nil || len(e.OverTime) == 0 })
 	var labels, notes []string
 	var curves [][]float64
 	peak := 0.0
 	for _, e := range rows {
 		curve := coarsen(e.OverTime, mostSteps)
 		curves, peak = append(curves, curve), max(peak, slices.Max(curve))
-		labels, notes = append(labels, e.label), append(notes, share(e.Achieved)+" of "+duration(e.DeviceTime))
+		labels, notes = append(labels, e.Label), append(notes, text.Share(e.Achieved)+" of "+text.Duration(e.DeviceTime))
 	}
 	if peak == 0 {
 		return nil
 	}
 	c := newRowChart(cardWidth, 30, 10.5, labels)
-	c.X.Min, c.X.Max, c.xLabel = 0, 1, "full height is "+share(peak)
+	c.X.Min, c.X.Max, c.xLabel = 0, 1, "full height is "+text.Share(peak)
 	c.X.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "start"}, {Value: 1, Label: "end"}}
 	c.annotate(notes)
 	c.paint(func(b brush) {
 		for i, curve := range curves {
 			const height = 0.8
-			floor, l := -float64(i)-height/2, p.look(rows[i].Backend)
+			floor, l := -float64(i)-height/2, p.style(rows[i].Backend)
 			b.FillPolygon(translucent(ink, 0x20), []vg.Point{b.at(0, floor), b.at(1, floor), b.at(1, floor+height), b.at(0, floor+height)})
 			outline := []vg.Point{b.at(1, floor), b.at(0, floor)}
 			for j, v := range curve {

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"cmp"
@@ -10,21 +10,28 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/dagbench/dagbench/report/internal/rank"
+	"github.com/dagbench/dagbench/report/internal/text"
+	"github.com/dagbench/dagbench/spec"
 )
 
-// A knot is a point of a curve, with its interval.
-type knot struct{ x, y, low, high float64 }
+// A knot is a point of a backend's curve, with its interval.
+type knot struct {
+	backend         string
+	x, y, low, high float64
+}
 
 // modeDashes tell apart the modes of one backend.
 var modeDashes = [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
 
 // addCurves draws a curve for each backend, and names it in the legend.
-func (c *chart) addCurves(backends []string, curves map[string][]knot, p *palette) {
-	modes, dashed := map[string]int{}, len(groupBy(backends, family)) < len(backends)
-	for _, backend := range backends {
-		l, knots := p.look(backend), curves[backend]
-		l.dashes = modeDashes[modes[family(backend)]%len(modeDashes)]
-		modes[family(backend)]++
+func (c *Chart) addCurves(all []knot, p Palette) {
+	curves := rank.GroupBy(all, func(k knot) string { return k.backend })
+	modes, dashed := map[string]int{}, len(rank.GroupBy(all, func(k knot) string { return spec.Name(k.backend) })) < len(curves)
+	for _, knots := range curves {
+		backend := knots[0].backend
+		l := p.style(backend)
+		l.dashes = modeDashes[modes[spec.Name(backend)]%len(modeDashes)]
+		modes[spec.Name(backend)]++
 		c.legend = append(c.legend, legendEntry{backend, l, dashed})
 		c.paint(func(b brush) {
 			const mostMarks = 12
@@ -41,41 +48,35 @@ func (c *chart) addCurves(backends []string, curves map[string][]knot, p *palett
 	}
 }
 
-// sweepChart shows latency along a series' axis.
-func sweepChart(s *rank.Series, p *palette) *chart {
+// Sweep shows latency along a series' axis.
+func (p Palette) Sweep(s rank.Series) *Chart {
 	c := newChart(cardWidth, 190, 10.5)
 	c.xLabel, c.margin = c.fit(s.Key, cardWidth/2), 10
 	xs := sweepAxis(c, s.Points)
-	var backends []string
-	curves := map[string][]knot{}
+	var knots []knot
 	lo, hi := math.Inf(1), 0.0
 	for i, point := range s.Points {
-		for _, r := range point.Rows {
-			if curves[r.Backend] == nil {
-				backends = append(backends, r.Backend)
-			}
-			curves[r.Backend] = append(curves[r.Backend], knot{xs[i], r.Median, r.Low, r.High})
+		for _, r := range point.Entries {
+			knots = append(knots, knot{r.Backend, xs[i], r.Median, r.Low, r.High})
 			lo, hi = min(lo, r.Low), max(hi, r.High)
 		}
 	}
-	for _, knots := range curves {
-		slices.SortStableFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
-	}
-	logAxis(&c.Y, lo, hi, 6, duration)
+	slices.SortStableFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
+	logAxis(&c.Y, lo, hi, 6, text.Duration)
 	c.grid(true)
-	c.addCurves(backends, curves, p)
+	c.addCurves(knots, p)
 	return c
 }
 
 // sweepAxis places positive numbers on a logarithmic axis, and any other values evenly.
-func sweepAxis(c *chart, points []rank.Standing) []float64 {
+func sweepAxis(c *Chart, points []rank.Point) []float64 {
 	const mostTicks = 6
 	xs := make([]float64, len(points))
 	for i, point := range points {
 		xs[i], _ = strconv.ParseFloat(point.Value, 64)
 	}
-	if !slices.ContainsFunc(xs, notDuration) {
-		logAxis(&c.X, slices.Min(xs), slices.Max(xs), mostTicks, threeFigures)
+	if !slices.ContainsFunc(xs, rank.NotDuration) {
+		logAxis(&c.X, slices.Min(xs), slices.Max(xs), mostTicks, text.ThreeFigures)
 		return xs
 	}
 	var ticks plot.ConstantTicks
@@ -88,28 +89,26 @@ func sweepAxis(c *chart, points []rank.Standing) []float64 {
 	return xs
 }
 
-// efficiencyChart shows the curves whose crossings of the dashed line are each backend's METG.
-func efficiencyChart(list []rank.METG, p *palette) *chart {
+// Efficiency shows the curves whose crossings of the dashed line are each backend's METG.
+func (p Palette) Efficiency(list []rank.METG) *Chart {
 	c := newChart(cardWidth, 190, 10.5)
 	c.xLabel, c.yLabel, c.margin = "task granularity", "share of peak throughput", 10
-	var backends []string
-	curves := map[string][]knot{}
+	var knots []knot
 	lo, hi := math.Inf(1), 0.0
 	for _, m := range list {
-		backends = append(backends, m.Backend)
 		for _, e := range m.Curve {
-			x := max(e.Granularity, leastTime)
-			curves[m.Backend] = append(curves[m.Backend], knot{x, e.Share, e.Share, e.Share})
+			x := max(e.Granularity, rank.LeastTime)
+			knots = append(knots, knot{m.Backend, x, e.Share, e.Share, e.Share})
 			lo, hi = min(lo, x), max(hi, x)
 		}
 	}
-	logAxis(&c.X, lo, hi, 5, duration)
+	logAxis(&c.X, lo, hi, 5, text.Duration)
 	c.Y.Min, c.Y.Max = -0.03, 1.03
 	c.Y.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0%"}, {Value: 0.5, Label: "50%"}, {Value: 1, Label: "100%"}}
 	c.grid(true)
 	c.paint(func(b brush) {
 		b.StrokeLines(dashedLine, []vg.Point{b.at(c.X.Min, 0.5), b.at(c.X.Max, 0.5)})
 	})
-	c.addCurves(backends, curves, p)
+	c.addCurves(knots, p)
 	return c
 }

@@ -1,4 +1,4 @@
-package report
+package text
 
 import (
 	"bytes"
@@ -23,7 +23,8 @@ func escapeMarkdown(s string) string {
 	})
 }
 
-func writeMarkdown(w io.Writer, files ...*result.File) error {
+// Markdown writes what Table does.
+func Markdown(w io.Writer, files ...*result.File) error {
 	return newDocument(files).writeMarkdown(w)
 }
 

@@ -1,0 +1,92 @@
+package chart
+
+import (
+	"image/color"
+	"slices"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/report/internal/rank"
+	"github.com/dagbench/dagbench/spec"
+)
+
+// A style tells a backend apart by shape as well as by colour.
+type style struct {
+	color  color.NRGBA
+	shape  []vg.Point // a polygon about the origin; a disc if nil
+	dashes []vg.Length
+}
+
+// The two lists' lengths share no factor, so a pair comes again only after 63 backends.
+var (
+	colors = []color.NRGBA{
+		{0xD9, 0x8E, 0x04, 0xFF}, {0x12, 0xA1, 0x76, 0xFF}, {0x34, 0x87, 0xE8, 0xFF},
+		{0xE5, 0x53, 0x4B, 0xFF}, {0xB0, 0x6A, 0xDB, 0xFF}, {0x8B, 0x90, 0x98, 0xFF},
+		{0x14, 0xA3, 0xB8, 0xFF}, {0xDB, 0x61, 0xA2, 0xFF}, {0x8C, 0x9A, 0x1E, 0xFF},
+	}
+	shapes = [][]vg.Point{
+		{{X: -1.2, Y: -.9}, {X: 1.2, Y: -.9}, {Y: 1.2}},                      // upward
+		{{X: -.9, Y: -.9}, {X: .9, Y: -.9}, {X: .9, Y: .9}, {X: -.9, Y: .9}}, // square
+		nil, // disc
+		{{X: -1.2, Y: .9}, {X: 1.2, Y: .9}, {Y: -1.2}},               // downward
+		{{X: -1.25}, {Y: -1.25}, {X: 1.25}, {Y: 1.25}},               // diamond
+		{{X: -1, Y: -1}, {X: 1, Y: 1}, {X: 1, Y: -1}, {X: -1, Y: 1}}, // bow tie
+		{{X: -.9, Y: -1.2}, {X: -.9, Y: 1.2}, {X: 1.2}},              // forward
+	}
+)
+
+// A Palette draws the charts of one report, so that a backend has one style in them all.
+// It numbers the backends' names in the order of their first rows.
+type Palette map[string]int
+
+// NewPalette returns the palette of a report on the files.
+func NewPalette(files []*result.File) Palette {
+	p := Palette{}
+	for i, modes := range rank.ByBackend(rank.Entries(files)) {
+		p[spec.Name(modes[0].Backend)] = i
+	}
+	return p
+}
+
+func (p Palette) style(backend string) style {
+	i := p[spec.Name(backend)]
+	return style{color: colors[i%len(colors)], shape: shapes[i%len(shapes)]}
+}
+
+// Color returns a backend's colour, for CSS.
+func (p Palette) Color(backend string) string { return hex(p.style(backend).color) }
+
+// legend names each backend once, whatever its modes.
+func (p Palette) legend(backends []string) []legendEntry {
+	var entries []legendEntry
+	for _, same := range rank.GroupBy(backends, spec.Name) {
+		entries = append(entries, legendEntry{name: spec.Name(same[0]), style: p.style(same[0])})
+	}
+	slices.SortFunc(entries, func(a, b legendEntry) int { return p[a.name] - p[b.name] })
+	return entries
+}
+
+func (l style) line() draw.LineStyle {
+	return draw.LineStyle{Color: l.color, Width: 1.4, Dashes: l.dashes}
+}
+
+func (l style) mark(c draw.Canvas, at vg.Point, radius vg.Length) {
+	if l.shape == nil {
+		c.DrawGlyphNoClip(draw.GlyphStyle{Color: l.color, Radius: radius, Shape: draw.CircleGlyph{}}, at)
+		return
+	}
+	corners := make([]vg.Point, len(l.shape))
+	for i, corner := range l.shape {
+		corners[i] = at.Add(corner.Scale(radius))
+	}
+	c.FillPolygon(l.color, corners)
+}
+
+// interval is left out where the mark would hide it.
+func (l style) interval(b brush, low, high vg.Point) {
+	if length := high.Sub(low); length.X+length.Y > 4 {
+		b.StrokeLines(draw.LineStyle{Color: l.color, Width: 1.4}, []vg.Point{low, high})
+	}
+}
