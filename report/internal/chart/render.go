@@ -6,6 +6,7 @@ import (
 	"html"
 	"image/color"
 	"math"
+	"regexp"
 	"strings"
 
 	"gonum.org/v1/plot/vg"
@@ -82,7 +83,17 @@ func (c *Chart) SVG(title string, inPage bool) string {
 	}
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" role="img" aria-label="%[3]s" `+
 		`fill="%s" font-size="%g" font-family="Liberation Sans,Arial,Helvetica,sans-serif">%s`,
-		c.width.Points(), height.Points(), html.EscapeString(xmlText(title)), fill, c.font.Size.Points(), strings.NewReplacer(swaps...).Replace(body))
+		c.width.Points(), height.Points(), html.EscapeString(xmlText(title)), fill, c.font.Size.Points(), c.fixWidths(strings.NewReplacer(swaps...).Replace(body)))
+}
+
+var labelEnd = regexp.MustCompile(`>[^<]+</text>`)
+
+// fixWidths holds each label to the width that was measured, since a viewer without the font draws it in another.
+func (c *Chart) fixWidths(svg string) string {
+	return labelEnd.ReplaceAllStringFunc(svg, func(end string) string {
+		label := html.UnescapeString(strings.TrimSuffix(end[1:], "</text>"))
+		return fmt.Sprintf(` textLength="%.1f" lengthAdjust="spacingAndGlyphs"%s`, c.textStyle(draw.XLeft).Width(label).Points(), end)
+	})
 }
 
 func hex(c color.NRGBA) string { return fmt.Sprintf("#%02X%02X%02X", c.R, c.G, c.B) }
