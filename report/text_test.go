@@ -129,3 +129,15 @@ func TestNamesAreNoMarkup(t *testing.T) {
 		t.Errorf("a name became a tag: %s", page[i-100:i+20])
 	}
 }
+
+func TestTablesSayWhatEachBackendDid(t *testing.T) {
+	f := fixture()
+	f.Rows[0].Plan, f.Rows[1].Plan = "one block; the rest, and more", "1,000 launches, the rest; and more"
+	for format, times := range map[string]int{"table": 1, "markdown": 1, "html": 2} { // the page has it in the verdict too
+		out := render(t, format, f)
+		if strings.Count(out, "one block") != times || strings.Count(out, "1,000 launches") != times || strings.Contains(out, "the rest") {
+			t.Errorf("%s is:\n%.3000s", format, out)
+		}
+	}
+	wantAll(t, render(t, "csv", f), f.Rows[0].Plan, f.Rows[1].Plan)
+}

@@ -23,6 +23,13 @@ func Text(s string) string {
 // Line is Text on one line.
 func Line(s string) string { return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(s)) }
 
+// FirstClause returns what comes before the first comma or semicolon that a space follows.
+// That of a row's plan says what the backend did, in few enough words for a table.
+func FirstClause(s string) string {
+	s, _, _ = strings.Cut(strings.ReplaceAll(s, "; ", ", "), ", ")
+	return s
+}
+
 // Table draws rows under a header. Columns from firstNumber on are aligned right.
 func Table(w io.Writer, header []string, rows [][]string, firstNumber int, options ...tablewriter.Option) error {
 	align := tw.MakeAlign(len(header), tw.AlignLeft)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dagbench/dagbench/internal/plain"
 )
 
 var block = regexp.MustCompile(`(?s)(<!-- figures (\S+) (pivot|rows) (\S+)(.*?) -->\n).*?<!-- end -->`)
@@ -76,6 +78,8 @@ func (r record) cell(column string) string {
 	switch {
 	case column == "workload" || column == "backend":
 		return "`" + r[column] + "`"
+	case column == "plan":
+		return plain.FirstClause(r[column])
 	case column == "median_us" && r["status"] != "ok":
 		return r["status"]
 	case err != nil || !strings.Contains(r[column], "."):
@@ -103,6 +107,7 @@ func rows(records []record, columns []string) [][]string {
 }
 
 // pivot has a row for each workload and a column for each backend, with the least value in bold.
+// Under each value it says what the backend did, since two names may stand for one design.
 func pivot(records []record, columns []string) [][]string {
 	table, least := [][]string{{"workload"}}, map[string]float64{}
 	number := func(r record) float64 {
@@ -128,6 +133,9 @@ func pivot(records []record, columns []string) [][]string {
 		text := r.cell(columns[0])
 		if number(r) == least[r["workload"]] {
 			text = "**" + text + "**"
+		}
+		if plan := r.cell("plan"); plan != "" {
+			text += " <br><sub>" + plan + "</sub>"
 		}
 		table[i][slices.Index(table[0], r.cell("backend"))] = text
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/report/internal/chart"
 	"github.com/dagbench/dagbench/report/internal/rank"
 	"github.com/dagbench/dagbench/report/internal/text"
@@ -31,8 +32,8 @@ type standing struct {
 
 // A badge names a backend's fastest mode, and counts the others that tie.
 type badge struct {
-	Name, Options, Color string
-	More                 int
+	Name, Options, Plan, Color string
+	More                       int
 }
 
 func judge(onDevice []*rank.Ranking, p chart.Palette) deviceVerdict {
@@ -42,7 +43,7 @@ func judge(onDevice []*rank.Ranking, p chart.Palette) deviceVerdict {
 		for _, modes := range rank.ByBackend(k.Winners) {
 			name := spec.Name(modes[0].Backend)
 			_, options, _ := strings.Cut(modes[0].Label, name)
-			s.Winners = append(s.Winners, badge{name, options, p.Color(name), len(modes) - 1})
+			s.Winners = append(s.Winners, badge{name, options, plain.FirstClause(modes[0].Plan), p.Color(name), len(modes) - 1})
 		}
 		if len(k.Ranked) > 0 {
 			best := k.Ranked[0]

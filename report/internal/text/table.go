@@ -16,6 +16,7 @@ func tableColumns(best float64) []column[rank.Entry] {
 	return []column[rank.Entry]{
 		{"backend", func(r rank.Entry) string { return r.Label }},
 		{"status", func(r rank.Entry) string { return string(r.Status) }},
+		{"plan", timed(func(t *result.Timing) string { return plain.FirstClause(t.Plan) })},
 		{"median us", timed(func(t *result.Timing) string { return brief(t.Median) })},
 		{"95% interval", timed(func(t *result.Timing) string { return brief(t.Low) + " to " + brief(t.High) })},
 		{"x best", timed(func(t *result.Timing) string { return decimals(t.Median/best, 2) })},
@@ -62,6 +63,9 @@ func SectionOf(k *rank.Ranking) Section {
 		return !slices.ContainsFunc(k.Entries, func(e rank.Entry) bool { return c.value(e) != "" })
 	})
 	s := tabulate(columns, k.Entries)
+	if slices.Contains(s.Header, "plan") {
+		textColumns++
+	}
 	s.Title, s.Remarks, s.TextColumns = fmt.Sprintf("%s (%d tasks)", k.Name, k.Entries[0].Tasks), remarks(k), textColumns
 	return s
 }

@@ -132,7 +132,7 @@ func TestNothingVerified(t *testing.T) {
 
 func TestWriting(t *testing.T) {
 	winner := traced(result.Path{Kernels: 100, PeakTasks: 500}, func(r *result.Row) { r.Backend, r.Workload, r.Bound = "a", "w\x1b[2J", 80 })
-	loser := traced(result.Path{Kernels: 100, Barrier: 200, PeakTasks: 500}, func(r *result.Row) { r.Backend = "b" })
+	loser := traced(result.Path{Kernels: 100, Barrier: 200, PeakTasks: 500}, func(r *result.Row) { r.Backend, r.Plan = "b", "3 launches; levels" })
 	abandoned := row("c", 5000)
 	abandoned.Samples = abandoned.Samples[4:5]
 	a := judge([]result.Row{loser, winner}, []result.Row{{Backend: "d", Status: result.Unsupported, Reason: "why"}, abandoned}, 0)
@@ -142,7 +142,7 @@ func TestWriting(t *testing.T) {
 	}
 	for _, want := range []string{
 		"Use a: 100 us", "b, takes 3.00 (", "1.25 times the lower bound", "more than 20%", "b loses 200 us to level barriers",
-		"slower *", "c loses for a reason unknown", "d unsupported: why",
+		"slower *", "c loses for a reason unknown", "d unsupported: why", " 3 launches │",
 	} {
 		if !strings.Contains(text.String(), want) || strings.Contains(text.String(), "\x1b") {
 			t.Errorf("want %q, and no escape, in:\n%s", want, &text)

@@ -38,12 +38,12 @@ func (a *Advice) WriteTable(w io.Writer) error {
 	var cells [][]string
 	for i, c := range a.Candidates {
 		if r := a.Rows[i]; r.Timing == nil {
-			cells = append(cells, []string{c.Backend, string(r.Status), "", "", ""})
+			cells = append(cells, []string{c.Backend, string(r.Status), "", "", "", ""})
 		} else {
-			cells = append(cells, []string{c.Backend, a.standing(c), duration(r.Median), ratio(c.Verdict), duration(setUp(r))})
+			cells = append(cells, []string{c.Backend, a.standing(c), plain.FirstClause(r.Plan), duration(r.Median), ratio(c.Verdict), duration(setUp(r))})
 		}
 	}
-	if err := plain.Table(&out, []string{"backend", "verdict", "median", "x recommended (95%)", "set-up"}, cells, 2); err != nil {
+	if err := plain.Table(&out, []string{"backend", "verdict", "plan", "median", "x recommended (95%)", "set-up"}, cells, 3); err != nil {
 		return err
 	}
 	paragraph(a.remarks())
