@@ -14,7 +14,7 @@ CUDA12 := $(CUDA12_HOME)/targets/$(subst aarch64,sbsa,$(shell uname -m))-linux
 GORGONIA := CGO_ENABLED=1 CGO_CFLAGS="-O2 -I$(CUDA12)/include" CGO_LDFLAGS="-L$(CUDA12)/lib/stubs"
 GORGONIA_PACKAGES := ./cuda/... ./examples/...
 
-.PHONY: run build test test-gpu lint linter fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist results clean
+.PHONY: run build test test-gpu lint linter api fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist results clean
 
 run: build
 	@scripts/with-toolkit bin/dagbench run $(ARGS)
@@ -40,6 +40,12 @@ lint: linter cuda12
 
 linter:
 	@scripts/conda-install "$(CURDIR)/.tools/$(LINT_VERSION)" golangci-lint=$(LINT_VERSION)
+
+# The archive is what `apidiff -m -w` wrote of that release, less its internal packages, programs and examples.
+# apidiff succeeds whatever it finds, so its output decides.
+api:
+	@log=$$(go tool apidiff -m -incompatible .ci/api-943076d.zip $$(go list -m) 2>&1); status=$$?; \
+	! echo "$$log" | grep -v -e '^Ignoring internal package' -e '^go: downloading' -e '^$$' && exit $$status
 
 fmt:
 	gofmt -w .
