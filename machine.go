@@ -100,6 +100,35 @@ func (m *Machine) Case(ctx context.Context, workload string, g *dag.Graph) (*har
 	return m.harness.Case(workload, g), nil
 }
 
+// UseRates adopts an earlier calibration, as in a result's Environment, so that
+// the same costs give exactly the same work.
+func (m *Machine) UseRates(rates map[string]result.Rate) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for kind, rate := range rates {
+		m.rates[kind] = workloads.Rate(rate)
+	}
+}
+
+// realize gives g's synthetic tasks their bodies, at the GPU's own rates if there is one.
+func (m *Machine) realize(ctx context.Context, g *dag.Graph) (*dag.Graph, error) {
+	if m.Device() == nil {
+		return workloads.Realize(g, workloads.Nominal())
+	}
+	m.mu.Lock()
+	c := workloads.Calibration{SMs: m.Device().SMs, Rates: maps.Clone(m.rates)}
+	m.mu.Unlock()
+	if err := c.Extend(g, func(g *dag.Graph) (float64, error) { return m.bestTime(ctx, g) }); err != nil {
+		return nil, err
+	}
+	// A rate that another call has set meanwhile stands.
+	m.mu.Lock()
+	maps.Copy(c.Rates, m.rates)
+	maps.Copy(m.rates, c.Rates)
+	m.mu.Unlock()
+	return workloads.Realize(g, c)
+}
+
 // Environment describes the machine, with the calibration made so far.
 func (m *Machine) Environment() result.Environment {
 	e := result.Environment{

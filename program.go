@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
@@ -50,14 +52,18 @@ func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Ba
 	if err != nil {
 		return nil, err
 	}
-	if err := hostmem.Check(hostBytes(g, onGPU(backend))); err != nil {
-		return nil, err
-	}
+	return m.prepare(g, backend, o)
+}
+
+func (m *Machine) prepare(g *dag.Graph, backend backends.Backend, o Options) (*Program, error) {
+	_, onGPU := backend.(backends.GPU)
 	p := &Program{machine: m, graph: g, turn: make(chan struct{}, 1)}
+	err := hostmem.Check(hostBytes(g, onGPU))
 	switch {
-	case !onGPU(backend) && len(o.Lent) > 0:
+	case err != nil:
+	case !onGPU && len(o.Lent) > 0:
 		err = errors.New("a backend on the host cannot use lent device memory")
-	case !onGPU(backend):
+	case !onGPU:
 		p.memory = store.OnHost(g, reference.Inputs(g, o.Seed))
 		p.exe, err = backend.Prepare(g, backends.Target{Memory: p.memory.Memory})
 	case m.Device() == nil:
@@ -75,6 +81,25 @@ func (m *Machine) Prepare(ctx context.Context, g *dag.Graph, backend backends.Ba
 	defer m.mu.Unlock()
 	m.programs[p] = true
 	return p, nil
+}
+
+// bestTime returns the least of a few runs, the first of which may find the clocks still low.
+func (m *Machine) bestTime(ctx context.Context, g *dag.Graph) (_ float64, err error) {
+	const runs = 4
+	p, err := m.prepare(g, m.harness.Serial, Options{})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, p.Close()) }()
+	best := math.Inf(1)
+	for range runs {
+		start := time.Now()
+		if err := p.Run(ctx); err != nil {
+			return 0, err
+		}
+		best = min(best, float64(time.Since(start))/float64(time.Microsecond))
+	}
+	return best, nil
 }
 
 // hostBytes returns what the buffers need on the host. Those of a device pass through it one at a time.
@@ -226,9 +251,4 @@ func (p *Program) Close() error {
 		}
 		return p.scope.Close()
 	})
-}
-
-func onGPU(b backends.Backend) bool {
-	_, ok := b.(backends.GPU)
-	return ok
 }

@@ -34,6 +34,20 @@ func Nominal() Calibration {
 	return c
 }
 
+// Extend adds to c.Rates, as Calibrate measures it, each synthetic type of g that it lacks.
+func (c Calibration) Extend(g *dag.Graph, time func(*dag.Graph) (microseconds float64, err error)) error {
+	for _, kind := range SyntheticTypes(g) {
+		if _, known := c.Rates[kind]; !known {
+			rate, err := Calibrate(kind, c.SMs, time)
+			if err != nil {
+				return err
+			}
+			c.Rates[kind] = rate
+		}
+	}
+	return nil
+}
+
 // Calibrate measures a synthetic type on a device that has sms SMs. It calls
 // time with four one-task graphs that are ready to run and take about 10 ms
 // together. Any constant overhead in the latency that time returns cancels.
@@ -62,27 +76,25 @@ func Calibrate(syntheticType string, sms int, time func(*dag.Graph) (microsecond
 // timeRound returns the nanoseconds that one more round adds to a grid, from
 // runs of about this many rounds and of an eighth as many.
 func timeRound(k *syntheticKind, blocks int, rounds float64, time func(*dag.Graph) (float64, error)) (float64, error) {
-	run := func(rounds int) (float64, error) {
+	few := int(min(max(rounds/8, 1), 1<<24))
+	var times []float64
+	for _, rounds := range []int{few, 8 * few} {
 		var b dag.Builder
 		b.AddTask(dag.Task{Synthetic: &dag.Synthetic{Type: k.name, Rounds: rounds}, Blocks: blocks})
 		g, err := b.Build()
+		if err == nil {
+			g, err = Realize(g, Nominal())
+		}
 		if err != nil {
 			return 0, err
 		}
-		if g, err = Realize(g, Nominal()); err != nil {
+		us, err := time(g)
+		if err != nil {
 			return 0, err
 		}
-		return time(g)
+		times = append(times, us)
 	}
-	few := int(min(max(rounds/8, 1), 1<<24))
-	short, err := run(few)
-	if err != nil {
-		return 0, err
-	}
-	long, err := run(8 * few)
-	if err != nil {
-		return 0, err
-	}
+	short, long := times[0], times[1]
 	if !(long > short) {
 		return 0, fmt.Errorf("%d rounds took %.4g us and %d took %.4g us; is something else using the device?", few, short, 8*few, long)
 	}
