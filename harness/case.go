@@ -8,6 +8,8 @@ import (
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness/internal/timeline"
+	"github.com/dagbench/dagbench/harness/internal/verify"
 	"github.com/dagbench/dagbench/harness/result"
 )
 
@@ -17,23 +19,23 @@ import (
 type Case struct {
 	harness  *Harness
 	workload string
-	key      *answerKey
-	alone    *aloneTimes
+	expected *verify.Expected
+	alone    *timeline.Alone
 }
 
 // Case returns a case whose rows have that workload's name.
 func (h *Harness) Case(workload string, g *dag.Graph) *Case {
-	return &Case{harness: h, workload: workload, key: &answerKey{graph: g}}
+	return &Case{harness: h, workload: workload, expected: verify.Expect(g, 0)}
 }
 
 // Graph returns the graph that is run.
-func (c *Case) Graph() *dag.Graph { return c.key.graph }
+func (c *Case) Graph() *dag.Graph { return c.expected.Graph }
 
 // Measure is as Harness.Measure.
 func (c *Case) Measure(ctx context.Context, entries []Entry, o Options) ([]result.Row, error) {
 	g, width := c.Graph(), 0
-	if c.key.seed != o.Seed {
-		c.key, c.alone = &answerKey{graph: g, seed: o.Seed}, nil
+	if c.expected.Seed != o.Seed {
+		c.expected, c.alone = verify.Expect(g, o.Seed), nil
 	}
 	for _, level := range g.Levels() {
 		width = max(width, len(level))

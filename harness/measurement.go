@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/cuda"
-	"github.com/dagbench/dagbench/internal/hostmem"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/harness/internal/verify"
 	"github.com/dagbench/dagbench/internal/stage"
 )
 
@@ -35,11 +36,14 @@ func (m *measurement) run() {
 			continue
 		}
 		m.report(stage.Reference)
-		err := hostmem.Check(m.key.hostBytes(onGPU))
+		err := m.expected.CheckRoom(onGPU)
 		switch device := m.harness.Device; {
 		case err != nil:
 		case !onGPU:
-			err = m.measureOnHost(group)
+			var w *verify.Workspace
+			if w, err = m.expected.OnHost(); err == nil {
+				m.measure(w, group)
+			}
 		case device == nil:
 			err = fmt.Errorf("%w: no GPU is open", cuda.ErrUnavailable)
 		default:
@@ -51,72 +55,61 @@ func (m *measurement) run() {
 	}
 }
 
-func (m *measurement) measureOnHost(trials []*trial) error {
-	// If there can be no reference, each backend gets to say that it cannot run the graph.
-	if m.key.solvableOnHost() {
-		if err := m.key.solveOnHost(); err != nil {
-			return fmt.Errorf("%s: %w", stage.Reference, err)
-		}
-	}
-	m.measure(newHostBed(m.key), trials)
-	return nil
-}
-
 func (m *measurement) measureOnGPU(trials []*trial) (err error) {
 	scope := m.harness.Device.NewScope()
 	defer func() { err = cmp.Or(err, scope.Close()) }()
-	bed, err := newDeviceBed(scope, m.harness.Toolkit, m.key, m.harness.Serial)
+	w, err := m.expected.OnDevice(scope, m.harness.Toolkit, m.harness.Serial)
 	if err == nil && m.Cold {
-		err = bed.chill()
+		// The L2 cache is not strictly least-recently-used, so a fill of its own size would leave some behind.
+		bytes := 2 * m.harness.Device.L2Bytes
+		w.Flush = cuda.Fill{Dst: scope.Alloc(bytes), Bytes: bytes}
 	}
-	if err != nil {
+	if err = cmp.Or(err, scope.Err()); err != nil {
 		return err
 	}
-	m.measure(bed, trials)
-	if m.SkipBound || m.Once || !slices.ContainsFunc(trials, (*trial).alive) {
-		return nil
+	m.measure(w, trials)
+	if !m.SkipBound && !m.Once && slices.ContainsFunc(trials, (*trial).alive) {
+		m.addBound(w, trials)
 	}
-	m.addBound(bed, trials)
 	return nil
 }
 
-func (m *measurement) addBound(bed *deviceBed, trials []*trial) {
+func (m *measurement) addBound(w *verify.Workspace, trials []*trial) {
 	err := m.ctx.Err()
 	if m.alone == nil && err == nil {
 		m.report(stage.Bound)
-		// A bound must hold for the warmest caches.
-		bed.flush = cuda.Fill{}
-		m.alone, err = timeAlone(bed, m.harness.Serial)
+		m.alone, err = timeAlone(w, m.harness.Serial)
 	}
 	for _, t := range trials {
 		if err != nil {
 			t.warn("no lower bound: " + err.Error())
 		} else {
-			t.timing.Bound, t.row.TaskTime = m.alone.bound, m.alone.mean
+			t.timing.Bound, t.row.TaskTime = m.alone.Bound, m.alone.Mean
 		}
 	}
 }
 
-func (m *measurement) measure(b bed, trials []*trial) {
+func (m *measurement) measure(w *verify.Workspace, trials []*trial) {
 	for _, t := range trials {
 		m.report("preparing " + t.Name)
 		t.fail(m.ctx.Err())
 		if t.alive() {
-			t.fail(t.prepare(b))
+			t.fail(t.prepare(w))
 		}
 		if t.alive() {
 			m.report("running " + t.Name)
-			t.fail(t.firstRun(b, m.Once))
+			t.fail(t.firstRun(w, m.Once))
 		}
 		if t.alive() && m.Save != nil && !m.saved {
-			m.saved, m.saveErr = true, m.save(b)
+			m.saved = true
+			m.saveErr = w.EachOutput(func(id dag.BufferID, data []byte) error { return m.Save(&w.Graph.Buffers()[id], slices.Clone(data)) })
 		}
 		if t.timing.Cold = m.Cold && t.onGPU; t.timing.Cold {
 			t.row.Notes = append(t.row.Notes, "the GPU's L2 cache was flushed before each run")
 		}
 	}
 	if !m.Once {
-		m.sample(b, trials)
+		m.sample(w, trials)
 	}
 	for _, t := range trials {
 		t.fail(t.stop())
@@ -124,20 +117,7 @@ func (m *measurement) measure(b bed, trials []*trial) {
 	for _, t := range trials {
 		if t.alive() && !m.SkipTrace && !m.Once && m.ctx.Err() == nil {
 			m.report("tracing " + t.Name)
-			t.fail(t.trace(b, m.Timeline))
+			t.fail(t.trace(w, m.Timeline))
 		}
 	}
-}
-
-func (m *measurement) save(b bed) error {
-	for _, id := range m.key.outputs() {
-		data, err := b.store().Read(id)
-		if err == nil {
-			err = m.Save(&m.Graph().Buffers()[id], data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/perf/benchmath"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/dagbench/dagbench/harness/internal/nvml"
+	"github.com/dagbench/dagbench/harness/internal/verify"
 	"github.com/dagbench/dagbench/harness/result"
 )
 
@@ -25,23 +27,23 @@ const (
 
 // sample gives the trials turns, so that drift in clocks or load falls on all
 // alike. All go on while any needs more, unless their budget is spent.
-func (m *measurement) sample(b bed, trials []*trial) {
-	gpu := watch{device: b.target().Device}
+func (m *measurement) sample(w *verify.Workspace, trials []*trial) {
+	gpu := nvml.Watch{Device: w.Target.Device}
 	for round := 0; m.ctx.Err() == nil && slices.ContainsFunc(trials, m.needsMore); round++ {
 		for i := range trials {
 			if t := trials[(i+round)%len(trials)]; m.mayContinue(t) && m.ctx.Err() == nil {
 				m.report("sampling")
-				t.fail(m.turn(b, t))
+				t.fail(m.turn(w, t))
 			}
 		}
 		for _, t := range trials {
 			t.abandoned = t.abandoned || m.hopeless(t)
 		}
-		gpu.glance()
+		gpu.Glance()
 	}
-	gpu.look()
+	gpu.Look()
 	for _, t := range trials {
-		gpu.annotate(t)
+		t.timing.Clocks, t.row.Warnings = gpu.Clocks(), append(t.row.Warnings, gpu.Warnings()...)
 	}
 }
 
@@ -76,7 +78,7 @@ func (m *measurement) needsMore(t *trial) bool {
 // turn takes a few samples. After another backend's turn a run would pay for
 // cold caches, up to a microsecond a launch, so all but the longest are preceded
 // by one that is not counted.
-func (m *measurement) turn(b bed, t *trial) error {
+func (m *measurement) turn(w *verify.Workspace, t *trial) error {
 	const short, long, shortTurn = 5000, 100_000, 4
 	start := time.Now()
 	defer func() { t.spent += time.Since(start) }()
@@ -91,7 +93,7 @@ func (m *measurement) turn(b bed, t *trial) error {
 		warmUps, samples = 1, shortTurn/2
 	}
 	for i := -warmUps; i < samples && m.mayContinue(t); i++ {
-		submit, latency, err := runChecked(b, t.exe)
+		submit, latency, err := runChecked(w, t.exe)
 		if err != nil {
 			return fmt.Errorf("on a repeat run: %w", err)
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/harness/internal/timeline"
+	"github.com/dagbench/dagbench/harness/internal/verify"
 )
 
 const mostSpans = 1 << 25
@@ -20,25 +22,15 @@ type recorder struct {
 	log   backends.TraceLog
 }
 
-func newRecorder(device *cuda.Device, tasks int) *recorder {
-	r := &recorder{}
-	if device != nil {
-		r.scope = device.NewScope()
-		r.trace.Log = r.scope.Alloc(cuda.SizeOf[backends.TraceLog]())
-		r.grow(3*tasks + 1<<16)
-	}
-	return r
-}
-
 func (r *recorder) grow(spans int) {
 	r.log = backends.TraceLog{Spans: r.scope.Alloc(spans * cuda.SizeOf[backends.Span]()), Capacity: uint32(spans)}
 }
 
 // record runs x and returns its spans. Only the device knows how many there
 // will be, so a run that overflows the log is repeated with a larger one.
-func (r *recorder) record(b bed, x backends.Executable) ([]backends.Span, error) {
+func (r *recorder) record(w *verify.Workspace, x backends.Executable) ([]backends.Span, error) {
 	if r.scope == nil {
-		_, _, err := runChecked(b, x)
+		_, _, err := runChecked(w, x)
 		return r.trace.Take(), err
 	}
 	for {
@@ -46,7 +38,7 @@ func (r *recorder) record(b bed, x backends.Executable) ([]backends.Span, error)
 		if r.scope.Write(r.trace.Log, cuda.Bytes(log)); r.scope.Err() != nil {
 			return nil, r.scope.Err()
 		}
-		if _, _, err := runChecked(b, x); err != nil {
+		if _, _, err := runChecked(w, x); err != nil {
 			return nil, err
 		}
 		if err := r.scope.Device().Read(cuda.Bytes(log), r.trace.Log); err != nil {
@@ -66,13 +58,14 @@ func (r *recorder) record(b bed, x backends.Executable) ([]backends.Span, error)
 }
 
 // traceRuns makes that many traced runs, checks each, and returns the one of median length.
-func traceRuns(b bed, backend backends.Backend, runs int) (_ *timeline, err error) {
-	g, target := b.key().graph, b.target()
-	r := newRecorder(target.Device, g.Len())
-	if r.scope != nil {
+func traceRuns(w *verify.Workspace, backend backends.Backend, runs int) (_ *timeline.Timeline, err error) {
+	r, g, target := &recorder{}, w.Graph, w.Target
+	if target.Device != nil {
+		r.scope = target.Device.NewScope()
 		defer func() { err = cmp.Or(err, r.scope.Close()) }()
-		if err := r.scope.Err(); err != nil {
-			return nil, err
+		r.trace.Log = r.scope.Alloc(cuda.SizeOf[backends.TraceLog]())
+		if r.grow(3*g.Len() + 1<<16); r.scope.Err() != nil {
+			return nil, r.scope.Err()
 		}
 	}
 	target.Trace = &r.trace
@@ -82,18 +75,18 @@ func traceRuns(b bed, backend backends.Backend, runs int) (_ *timeline, err erro
 	}
 	defer func() { err = cmp.Or(err, x.Close()) }()
 
-	var timelines []*timeline
+	var timelines []*timeline.Timeline
 	for range runs {
-		spans, err := r.record(b, x)
+		spans, err := r.record(w, x)
 		if err != nil {
 			return nil, err
 		}
-		t, err := newTimeline(g, spans)
+		t, err := timeline.New(g, spans)
 		if err != nil {
 			return nil, err
 		}
 		timelines = append(timelines, t)
 	}
-	slices.SortFunc(timelines, func(a, b *timeline) int { return cmp.Compare(a.whole.length(), b.whole.length()) })
+	slices.SortFunc(timelines, func(a, b *timeline.Timeline) int { return cmp.Compare(a.Length(), b.Length()) })
 	return timelines[(runs-1)/2], nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/harness/internal/verify"
 	"github.com/dagbench/dagbench/harness/result"
 )
 
@@ -33,16 +34,8 @@ func (t *trial) warn(text string) { t.row.Warnings = append(t.row.Warnings, text
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
 // runOnce resets the buffers, and then times a run without checking it.
-func runOnce(b bed, x backends.Executable) (submit, latency float64, err error) {
-	if c, ok := x.(backends.Claimer); ok {
-		err = c.Claim()
-	} else if device := b.target().Device; device != nil {
-		err = device.ShrinkPending()
-	}
-	if err != nil {
-		return 0, 0, err
-	}
-	if err := b.reset(); err != nil {
+func runOnce(w *verify.Workspace, x backends.Executable) (submit, latency float64, err error) {
+	if err := w.Reset(x); err != nil {
 		return 0, 0, err
 	}
 	start := time.Now()
@@ -55,16 +48,16 @@ func runOnce(b bed, x backends.Executable) (submit, latency float64, err error) 
 }
 
 // runChecked is runOnce with the output verified.
-func runChecked(b bed, x backends.Executable) (submit, latency float64, err error) {
-	if submit, latency, err = runOnce(b, x); err == nil {
-		err = b.check()
+func runChecked(w *verify.Workspace, x backends.Executable) (submit, latency float64, err error) {
+	if submit, latency, err = runOnce(w, x); err == nil {
+		err = w.Check()
 	}
 	return submit, latency, err
 }
 
-func (t *trial) prepare(b bed) (err error) {
+func (t *trial) prepare(w *verify.Workspace) (err error) {
 	start := time.Now()
-	if t.exe, err = t.Backend.Prepare(b.key().graph, b.target()); err != nil {
+	if t.exe, err = t.Backend.Prepare(w.Graph, w.Target); err != nil {
 		t.exe = nil
 		return err
 	}
@@ -72,16 +65,15 @@ func (t *trial) prepare(b bed) (err error) {
 	return nil
 }
 
-// firstRun is verified on the host, and so owes nothing to the check on the device.
-func (t *trial) firstRun(b bed, counted bool) error {
-	submit, latency, err := runOnce(b, t.exe)
+func (t *trial) firstRun(w *verify.Workspace, counted bool) error {
+	submit, latency, err := runOnce(w, t.exe)
 	if err != nil {
 		return err
 	}
 	if t.timing.FirstRun, t.least = latency, latency; counted {
 		t.record(submit, latency)
 	}
-	return b.key().verify(b.store())
+	return w.CheckOnHost()
 }
 
 func (t *trial) record(submit, latency float64) {
@@ -110,14 +102,14 @@ func (t *trial) stop() error {
 	return cmp.Or(err, t.exe.Close())
 }
 
-func (t *trial) trace(b bed, detailed bool) error {
+func (t *trial) trace(w *verify.Workspace, detailed bool) error {
 	// Where runs are short, the middle one of several is a steadier witness.
 	const short, repeats = 20_000, 5
 	runs := 1
 	if t.onGPU && len(t.timing.Samples) >= repeats && t.timing.Samples[0] < short {
 		runs = repeats
 	}
-	timeline, err := traceRuns(b, t.Backend, runs)
+	timeline, err := traceRuns(w, t.Backend, runs)
 	if errors.Is(err, errTraceTooLong) {
 		t.warn(err.Error())
 		return nil
@@ -126,12 +118,12 @@ func (t *trial) trace(b bed, detailed bool) error {
 		return fmt.Errorf("traced run: %w", err)
 	}
 	if t.onGPU {
-		t.timing.Traced = timeline.summary(b.target().Device.Properties)
-	} else if t.row.TaskTime = timeline.workPerTask(); detailed {
-		t.timing.Traced = timeline.summary(timeline.asDevice())
+		t.timing.Traced = timeline.Summary(w.Target.Device.Properties)
+	} else if t.row.TaskTime = timeline.WorkPerTask(); detailed {
+		t.timing.Traced = timeline.Summary(timeline.AsDevice())
 	}
 	if detailed {
-		t.timing.Timeline = timeline.detail()
+		t.timing.Timeline = timeline.Detail()
 	}
 	return nil
 }

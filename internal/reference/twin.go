@@ -10,7 +10,7 @@ import (
 func Extent(g *dag.Graph, id dag.TaskID, m dag.Memory) (int, error) {
 	t := g.Task(id)
 	switch {
-	case t.Body == nil:
+	case t.Kind() != dag.BodyTask:
 		return 1, nil
 	case t.Size == nil:
 		return t.Extent(), nil
@@ -36,10 +36,10 @@ func RunParts(g *dag.Graph, id dag.TaskID, m dag.Memory, lo, hi, count int) (err
 		}
 	}()
 	t := g.Task(id)
-	switch {
-	case t.Copy != nil:
+	switch t.Kind() {
+	case dag.CopyTask:
 		copy(m.From(t.Copy.Dst)[:t.Copy.Bytes], m.From(t.Copy.Src))
-	case t.Memset != nil:
+	case dag.MemsetTask:
 		Set(m.From(t.Memset.Dst)[:t.Memset.Bytes], t.Memset.Value)
 	default:
 		b := dag.Block{Count: count, Threads: t.Threads, Args: t.Args, Memory: m}
@@ -65,7 +65,7 @@ func innerLength(n *dag.Nested, m dag.Memory, item int) int {
 // CheckTwins returns an error that names the first task that cannot run on the host.
 func CheckTwins(g *dag.Graph) error {
 	for id := range dag.TaskID(g.Len()) {
-		if t := g.Task(id); t.Synthetic != nil || t.Body != nil && t.Body.Twin == nil {
+		if t := g.Task(id); t.Kind() == dag.SyntheticTask || t.Kind() == dag.BodyTask && t.Body.Twin == nil {
 			return fmt.Errorf("task %q has no Go twin", g.Name(id))
 		}
 	}

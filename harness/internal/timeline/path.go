@@ -1,4 +1,4 @@
-package harness
+package timeline
 
 import (
 	"cmp"
@@ -10,32 +10,34 @@ import (
 
 // A step says what is running from its time until the next step's.
 type step struct {
-	at              uint64
-	kernels, copies int
+	at uint64
+	// copies counts all transfers, and hostCopies those to or from the host.
+	kernels, copies, hostCopies int
 }
 
 // steps ends with one in which nothing runs, and also returns the most kernel tasks at once.
-func (t *timeline) steps() (steps []step, peak int) {
+func (t *Timeline) steps() (steps []step, peak int) {
 	var changes []step
 	for id := range dag.TaskID(t.graph.Len()) {
 		p, one := t.periods[id], step{kernels: 1}
-		if t.graph.Task(id).Body == nil {
+		if t.graph.Direction(id) != dag.OnDevice {
+			one = step{copies: 1, hostCopies: 1}
+		} else if t.graph.Task(id).Kind() != dag.BodyTask {
 			one = step{copies: 1}
 		}
 		if p.length() > 0 {
-			changes = append(changes, step{p.start, one.kernels, one.copies}, step{p.end, -one.kernels, -one.copies})
+			changes = append(changes, step{p.start, one.kernels, one.copies, one.hostCopies}, step{p.end, -one.kernels, -one.copies, -one.hostCopies})
 		}
 	}
 	slices.SortFunc(changes, func(a, b step) int { return cmp.Compare(a.at, b.at) })
-	steps = []step{{}}
+	var now step
 	for _, c := range changes {
-		if last := steps[len(steps)-1]; c.at > last.at {
-			steps, peak = append(steps, step{c.at, last.kernels, last.copies}), max(peak, last.kernels)
+		if c.at > now.at {
+			steps, peak = append(steps, now), max(peak, now.kernels)
 		}
-		steps[len(steps)-1].kernels += c.kernels
-		steps[len(steps)-1].copies += c.copies
+		now = step{c.at, now.kernels + c.kernels, now.copies + c.copies, now.hostCopies + c.hostCopies}
 	}
-	return steps, peak
+	return append(steps, now), peak
 }
 
 // during calls visit for each step that p meets, with the microseconds that they share.
@@ -54,19 +56,10 @@ func during(steps []step, p period, visit func(s step, us float64)) {
 }
 
 // chain returns the task that ended last, the predecessor that it waited for longest, and so on back.
-func (t *timeline) chain() (chain []dag.TaskID) {
-	g := t.graph
-	// done carries the order through a device-sized task of no blocks.
-	done := make([]uint64, g.Len())
-	for _, id := range g.Order() {
-		done[id] = t.periods[id].end
-		for _, pred := range g.Preds(id) {
-			done[id] = max(done[id], done[pred])
-		}
-	}
-	for among := g.Order(); len(among) > 0; {
-		id := slices.MaxFunc(among, func(a, b dag.TaskID) int { return cmp.Compare(done[a], done[b]) })
-		if among = g.Preds(id); len(t.byTask[id]) > 0 {
+func (t *Timeline) chain() (chain []dag.TaskID) {
+	for among := t.graph.Order(); len(among) > 0; {
+		id := slices.MaxFunc(among, func(a, b dag.TaskID) int { return cmp.Compare(t.done[a], t.done[b]) })
+		if among = t.graph.Preds(id); len(t.byTask[id]) > 0 {
 			chain = append(chain, id)
 		}
 	}
@@ -74,7 +67,7 @@ func (t *timeline) chain() (chain []dag.TaskID) {
 }
 
 // barriers returns, for each task, when all of the levels before its own had ended.
-func (t *timeline) barriers() []uint64 {
+func (t *Timeline) barriers() []uint64 {
 	barriers, ended := make([]uint64, t.graph.Len()), uint64(0)
 	for _, level := range t.graph.Levels() {
 		before := ended
@@ -85,7 +78,7 @@ func (t *timeline) barriers() []uint64 {
 	return barriers
 }
 
-func (t *timeline) path() *result.Path {
+func (t *Timeline) path() *result.Path {
 	steps, peak := t.steps()
 	barriers, path, now := t.barriers(), &result.Path{PeakTasks: peak}, t.whole.start
 	// wait lets time pass, and puts it down to what else was running.
@@ -113,7 +106,7 @@ func (t *timeline) path() *result.Path {
 			wait(barriers[id], true)
 		}
 		wait(p.start, false)
-		if us := float64(period{now, p.end}.length()) / nsPerUS; t.graph.Task(id).Body != nil {
+		if us := float64(period{now, p.end}.length()) / nsPerUS; t.graph.Task(id).Kind() == dag.BodyTask {
 			path.Kernels += us
 		} else {
 			path.Copies += us

@@ -1,4 +1,5 @@
-package harness
+// Package timeline checks the trace of a run, and draws figures from it.
+package timeline
 
 import (
 	"cmp"
@@ -18,18 +19,21 @@ var never = period{start: math.MaxUint64}
 func (p period) join(q period) period { return period{min(p.start, q.start), max(p.end, q.end)} }
 func (p period) length() uint64       { return max(p.end, p.start) - p.start }
 
-// A timeline is a trace in which every task ran exactly once, after its predecessors.
-type timeline struct {
+// A Timeline is a trace in which every task ran exactly once, after its predecessors.
+type Timeline struct {
 	graph *dag.Graph
 	spans []backends.Span // by task and block
 	// byTask holds each task's spans, and periods what they cover.
 	byTask  [][]backends.Span
 	periods []period
 	whole   period
+	// done is when each task ended. It carries the order through a device-sized task of no blocks.
+	done []uint64
 }
 
-func newTimeline(g *dag.Graph, spans []backends.Span) (*timeline, error) {
-	t := &timeline{g, spans, make([][]backends.Span, g.Len()), slices.Repeat([]period{never}, g.Len()), never}
+// New returns an error unless the spans, which it sorts, make a timeline of g.
+func New(g *dag.Graph, spans []backends.Span) (*Timeline, error) {
+	t := &Timeline{g, spans, make([][]backends.Span, g.Len()), slices.Repeat([]period{never}, g.Len()), never, make([]uint64, g.Len())}
 	// Numbered parts come before a task's extra spans.
 	extra := func(s *backends.Span) uint32 { return 1 - min(s.Blocks, 1) }
 	slices.SortFunc(spans, func(a, b backends.Span) int {
@@ -57,7 +61,10 @@ func newTimeline(g *dag.Graph, spans []backends.Span) (*timeline, error) {
 	return t, t.checkOrder()
 }
 
-func (t *timeline) checkOnce(id dag.TaskID) error {
+// Length returns the nanoseconds from the first time stamp to the last.
+func (t *Timeline) Length() uint64 { return t.whole.length() }
+
+func (t *Timeline) checkOnce(id dag.TaskID) error {
 	task, spans := t.graph.Task(id), t.byTask[id]
 	if len(spans) == 0 {
 		if task.Size != nil {
@@ -67,7 +74,7 @@ func (t *timeline) checkOnce(id dag.TaskID) error {
 	}
 	// The backend chooses the parts of a nested task or a transfer, and the device those of a sized one.
 	want := max(spans[0].Blocks, 1)
-	if task.Body != nil && task.Nested == nil && task.Size == nil {
+	if task.Kind() == dag.BodyTask && task.Nested == nil && task.Size == nil {
 		want = uint32(task.Blocks)
 	}
 	seen := uint32(0)
@@ -88,18 +95,16 @@ func (t *timeline) checkOnce(id dag.TaskID) error {
 	return nil
 }
 
-func (t *timeline) checkOrder() error {
-	g := t.graph
+func (t *Timeline) checkOrder() error {
+	g, done := t.graph, t.done
 	localFrom := map[dag.TaskID]dag.TaskID{}
 	for _, e := range g.LocalEdges() {
 		localFrom[e.To] = e.From
 	}
-	// done carries the order through a device-sized task of no blocks.
-	done := make([]uint64, g.Len())
 	for _, id := range g.Order() {
 		done[id] = t.periods[id].end
 		var skew uint64
-		if g.Task(id).Body == nil {
+		if g.Task(id).Kind() != dag.BodyTask {
 			skew = uint64(backends.TransferSkew)
 		}
 		for _, pred := range g.Preds(id) {

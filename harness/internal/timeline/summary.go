@@ -1,9 +1,9 @@
-package harness
+package timeline
 
 import (
-	"cmp"
 	"math"
-	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
@@ -16,13 +16,14 @@ const nsPerUS = 1000
 func thousandths(x float64) float64 { return math.Round(1000*x) / 1000 }
 
 // since returns the microseconds from the start of the run.
-func (t *timeline) since(at uint64) float64 { return float64(at-t.whole.start) / nsPerUS }
+func (t *Timeline) since(at uint64) float64 { return float64(at-t.whole.start) / nsPerUS }
 
 func warpSlots(device cuda.Properties) float64 {
 	return float64(device.SMs * device.ThreadsPerSM / dag.WarpSize)
 }
 
-func (t *timeline) summary(device cuda.Properties) *result.Traced {
+// Summary returns the figures of a run on that device.
+func (t *Timeline) Summary(device cuda.Properties) *result.Traced {
 	var resident, useful float64
 	for _, s := range t.spans {
 		resident += float64(s.End-s.Arrive) * float64(s.Resident)
@@ -42,7 +43,7 @@ func (t *timeline) summary(device cuda.Properties) *result.Traced {
 	return r
 }
 
-func (t *timeline) overTime(device cuda.Properties) []float64 {
+func (t *Timeline) overTime(device cuda.Properties) []float64 {
 	const count = 64
 	shares, width := make([]float64, count), float64(max(t.whole.length(), 1))/nsPerUS/count
 	for _, s := range t.spans {
@@ -58,8 +59,8 @@ func (t *timeline) overTime(device cuda.Properties) []float64 {
 	return shares
 }
 
-// asDevice makes a trace from the host read as a GPU's, with each goroutine an SM that holds one warp.
-func (t *timeline) asDevice() cuda.Properties {
+// AsDevice makes a trace from the host read as a GPU's, with each goroutine an SM that holds one warp.
+func (t *Timeline) AsDevice() cuda.Properties {
 	device := cuda.Properties{SMs: 1, ThreadsPerSM: dag.WarpSize}
 	for i := range t.spans {
 		s := &t.spans[i]
@@ -68,8 +69,8 @@ func (t *timeline) asDevice() cuda.Properties {
 	return device
 }
 
-// workPerTask returns the mean time that a task's blocks take together.
-func (t *timeline) workPerTask() float64 {
+// WorkPerTask returns the mean time that a task's blocks take together.
+func (t *Timeline) WorkPerTask() float64 {
 	var ns float64
 	for _, s := range t.spans {
 		ns += float64(s.End - s.Start)
@@ -78,30 +79,49 @@ func (t *timeline) workPerTask() float64 {
 }
 
 // copyHidden returns the share of the time with a copy under way in which a kernel ran too.
-func (t *timeline) copyHidden() *float64 {
-	var copies, kernels []period
-	for id := range dag.TaskID(t.graph.Len()) {
-		if t.graph.Task(id).Body != nil {
-			kernels = append(kernels, t.periods[id])
-		} else if t.graph.Direction(id) != dag.OnDevice {
-			copies = append(copies, t.periods[id])
+func (t *Timeline) copyHidden() *float64 {
+	var copying, hidden float64
+	steps, _ := t.steps()
+	during(steps, t.whole, func(s step, us float64) {
+		if s.hostCopies > 0 {
+			copying, hidden = copying+us, hidden+us*float64(min(s.kernels, 1))
 		}
-	}
-	copying := covered(copies)
+	})
 	if copying == 0 {
 		return nil
 	}
-	share := float64(copying+covered(kernels)-covered(slices.Concat(copies, kernels))) / float64(copying)
-	return &share
+	return new(hidden / copying)
 }
 
-// covered returns the length of the union of the periods, which it sorts.
-func covered(periods []period) (total uint64) {
-	slices.SortFunc(periods, func(a, b period) int { return cmp.Compare(a.start, b.start) })
-	var reached uint64
-	for _, p := range periods {
-		total += period{max(p.start, reached), p.end}.length()
-		reached = max(reached, p.end)
+// Alone holds what follows from the time of each task alone, in microseconds.
+type Alone struct {
+	// Bound is the largest of the critical path and each engine's total work over its capacity.
+	Bound, Mean float64
+}
+
+// Alone reads the timeline of a serial run, and asks transferTime about copies and memsets.
+func (t *Timeline) Alone(device cuda.Properties, transferTime func(dag.TaskID) float64) Alone {
+	g := t.graph
+	alone := make([]float64, g.Len())
+	var work [3]float64 // by dag.Direction
+	for id := range dag.TaskID(g.Len()) {
+		task := g.Task(id)
+		if task.Kind() != dag.BodyTask {
+			if alone[id] = transferTime(id); g.Direction(id) != dag.OnDevice {
+				work[g.Direction(id)] += alone[id]
+			}
+			continue
+		}
+		alone[id] = float64(t.periods[id].length()) / nsPerUS
+		for _, s := range t.byTask[id] {
+			share := float64(s.Warps) / warpSlots(device)
+			// Blocks of a wide task have already slowed each other, so their load would count twice.
+			if len(t.byTask[id]) == 1 {
+				share = max(share, task.Load/float64(device.SMs))
+			}
+			work[dag.OnDevice] += share * float64(s.End-s.Start) / nsPerUS
+		}
 	}
-	return total
+	path := g.CriticalPath(func(id dag.TaskID) float64 { return alone[id] })
+	return Alone{max(path, work[0], work[1], work[2]), thousandths(stat.Mean(alone, nil))}
 }

@@ -26,12 +26,12 @@ func fake(gpus uint32) library {
 
 func TestRead(t *testing.T) {
 	held := []string{"power cap", "temperature"}
-	for name, c := range map[string]struct{ got, want State }{
-		"by address":      {fake(8).read("ours"), State{701, 702, held, 2}},
-		"the only GPU":    {fake(1).read("other"), State{301, 302, held, 2}},
-		"no guessing":     {fake(8).read("other"), State{}},
-		"no library":      {library{}.read("ours"), State{}},
-		"an older driver": {library{byBusID: fake(1).byBusID}.read("ours"), State{}},
+	for name, c := range map[string]struct{ got, want state }{
+		"by address":      {fake(8).read("ours"), state{701, 702, held, 2}},
+		"the only GPU":    {fake(1).read("other"), state{301, 302, held, 2}},
+		"no guessing":     {fake(8).read("other"), state{}},
+		"no library":      {library{}.read("ours"), state{}},
+		"an older driver": {library{byBusID: fake(1).byBusID}.read("ours"), state{}},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, c.got, c.want)

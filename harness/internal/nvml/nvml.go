@@ -8,8 +8,8 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// A State holds what could be read of a GPU. The rest is zero.
-type State struct {
+// A state holds what could be read of a GPU. The rest is zero.
+type state struct {
 	SMClockMHz, MemoryClockMHz int
 	// Throttles names what is holding the clocks down.
 	Throttles []string
@@ -71,9 +71,6 @@ var load = sync.OnceValue(func() (l library) {
 	return l
 })
 
-// Read returns the state of the GPU at a PCI address, as in cuda.Properties.
-func Read(busID string) State { return load().read(busID) }
-
 func (l library) find(busID string) (device uintptr, ok bool) {
 	if l.byBusID != nil && l.byBusID(busID, &device) == success {
 		return device, true
@@ -84,7 +81,7 @@ func (l library) find(busID string) (device uintptr, ok bool) {
 	return device, ok
 }
 
-func (l library) read(busID string) (s State) {
+func (l library) read(busID string) (s state) {
 	device, ok := l.find(busID)
 	if !ok {
 		return s

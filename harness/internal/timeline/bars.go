@@ -1,4 +1,4 @@
-package harness
+package timeline
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"github.com/dagbench/dagbench/harness/result"
 )
 
-// detail returns the timeline as it is stored.
-func (t *timeline) detail() *result.Timeline {
+// Detail returns the timeline as it is stored.
+func (t *Timeline) Detail() *result.Timeline {
 	g := t.graph
 	d := &result.Timeline{Tasks: make([]string, g.Len()), Edges: make([][2]int, 0, g.Edges())}
 	for id := range dag.TaskID(g.Len()) {
@@ -24,7 +24,7 @@ func (t *timeline) detail() *result.Timeline {
 }
 
 // bars closes the gaps that are small beside the task, which bounds its bars on a track whatever its blocks.
-func (t *timeline) bars(id dag.TaskID) []result.Bar {
+func (t *Timeline) bars(id dag.TaskID) []result.Bar {
 	const mostOnTrack = 64
 	bars := make([]result.Bar, len(t.byTask[id]))
 	for i, s := range t.byTask[id] {
@@ -42,13 +42,13 @@ func (t *timeline) bars(id dag.TaskID) []result.Bar {
 	return merged
 }
 
-func (t *timeline) track(s backends.Span) int {
+func (t *Timeline) track(s backends.Span) int {
 	switch direction := t.graph.Direction(s.Task); {
 	case direction == dag.ToDevice:
 		return result.TrackToDevice
 	case direction == dag.ToHost:
 		return result.TrackToHost
-	case s.Warps == 0 && t.graph.Task(s.Task).Body == nil:
+	case s.Warps == 0 && t.graph.Task(s.Task).Kind() != dag.BodyTask:
 		return result.TrackOnDevice
 	}
 	return int(s.SM)

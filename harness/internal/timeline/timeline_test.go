@@ -1,4 +1,4 @@
-package harness
+package timeline
 
 import (
 	"slices"
@@ -15,6 +15,15 @@ import (
 var small = cuda.Properties{SMs: 2, ThreadsPerSM: 512}
 
 var body = &dag.Body{Name: "body"}
+
+func build(t *testing.T, b *dag.Builder) *dag.Graph {
+	t.Helper()
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
 
 // kernels returns one-block tasks, each after those listed for it.
 func kernels(preds ...[]dag.TaskID) *dag.Builder {
@@ -42,9 +51,9 @@ func transfer(task dag.TaskID, start, end uint64) backends.Span {
 	return s
 }
 
-func timelineOf(t *testing.T, b *dag.Builder, spans ...backends.Span) *timeline {
+func timelineOf(t *testing.T, b *dag.Builder, spans ...backends.Span) *Timeline {
 	t.Helper()
-	line, err := newTimeline(build(t, b), spans)
+	line, err := New(build(t, b), spans)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +71,7 @@ func TestImpossibleTraces(t *testing.T) {
 		"before its predecessor":     {span(0, 0, 2), span(1, 1, 3)},
 		"does not exist":             {span(0, 0, 1), span(1, 1, 2), span(2, 2, 3)},
 	} {
-		if _, err := newTimeline(build(t, kernels(nil, []dag.TaskID{0})), spans); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := New(build(t, kernels(nil, []dag.TaskID{0})), spans); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -72,7 +81,7 @@ func TestOrderHoldsThroughATaskOfNoBlocks(t *testing.T) {
 	b := kernels(nil, []dag.TaskID{0}, []dag.TaskID{1})
 	b.Task(1).Size = new(b.AddBuffer(dag.Buffer{Name: "size", Len: 1}).At(0))
 	g := build(t, b)
-	if _, err := newTimeline(g, []backends.Span{span(0, 0, 2), span(2, 1, 3)}); err == nil {
+	if _, err := New(g, []backends.Span{span(0, 0, 2), span(2, 1, 3)}); err == nil {
 		t.Error("a task that overtook its predecessor's predecessor passed")
 	}
 	if got := timelineOf(t, g.Edit(), span(0, 0, 2), span(2, 3, 4)).path(); *got != (result.Path{Kernels: 3, Idle: 1, PeakTasks: 1}) {
@@ -84,7 +93,7 @@ func TestOccupancy(t *testing.T) {
 	// The second task is resident from the start, and works only in the second half.
 	b, waiter := kernels(nil, []dag.TaskID{0}), span(1, 32, 64)
 	b.Task(0).Marked, waiter.Arrive = true, span(1, 0, 0).Arrive
-	got := timelineOf(t, b, span(0, 0, 32), waiter).summary(small)
+	got := timelineOf(t, b, span(0, 0, 32), waiter).Summary(small)
 	if got.DeviceTime != 64 || got.Achieved != 0.375 || got.Useful != 0.25 || got.CopyHidden != nil || got.Marks[0].Finish != 32 {
 		t.Errorf("got %+v", got)
 	}
@@ -95,7 +104,9 @@ func TestOccupancy(t *testing.T) {
 
 func TestCopyHidden(t *testing.T) {
 	b := kernels(nil, nil)
-	line := timelineOf(t, b, span(0, 5, 8), span(1, 6, 20), transfer(addUpload(b), 0, 10))
+	upload := addUpload(b)
+	memset := b.AddTask(dag.Task{Memset: &dag.Memset{Dst: b.Task(upload).Copy.Dst, Bytes: 4}}, upload)
+	line := timelineOf(t, b, span(0, 5, 8), span(1, 6, 20), transfer(upload, 0, 10), transfer(memset, 10, 40))
 	if got := *line.copyHidden(); got != 0.5 {
 		t.Errorf("got %v", got)
 	}
@@ -110,14 +121,14 @@ func TestBoundIsTheTightestOfThree(t *testing.T) {
 	upload := addUpload(copying)
 	second := copying.AddTask(*copying.Task(upload))
 	for name, c := range map[string]struct {
-		line *timeline
-		want aloneTimes
+		line *Timeline
+		want Alone
 	}{
-		"critical path": {timelineOf(t, chain, span(0, 0, 10), span(1, 50, 80)), aloneTimes{40, 20}},
-		"warp slots":    {timelineOf(t, wide, serial...), aloneTimes{20, 10}},
-		"copy engine":   {timelineOf(t, copying, span(0, 0, 1), transfer(upload, 1, 99), transfer(second, 99, 199)), aloneTimes{14, 5}},
+		"critical path": {timelineOf(t, chain, span(0, 0, 10), span(1, 50, 80)), Alone{40, 20}},
+		"warp slots":    {timelineOf(t, wide, serial...), Alone{20, 10}},
+		"copy engine":   {timelineOf(t, copying, span(0, 0, 1), transfer(upload, 1, 99), transfer(second, 99, 199)), Alone{14, 5}},
 	} {
-		if got := c.line.alone(small, func(dag.TaskID) float64 { return 7 }); got != c.want {
+		if got := c.line.Alone(small, func(dag.TaskID) float64 { return 7 }); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
@@ -127,7 +138,7 @@ func TestPath(t *testing.T) {
 	copying := kernels(nil)
 	copying.AddEdge(addUpload(copying), 0)
 	for name, c := range map[string]struct {
-		line *timeline
+		line *Timeline
 		want result.Path
 	}{
 		"gaps in a chain": {
@@ -166,7 +177,7 @@ func TestBarsOfManyBlocksMerge(t *testing.T) {
 		s.Block, s.Blocks, s.SM = uint32(i), blocks, uint16(i%2)
 		spans = append(spans, s)
 	}
-	got := timelineOf(t, b, spans...).detail()
+	got := timelineOf(t, b, spans...).Detail()
 	want := []result.Bar{{Track: 0, Start: 10, End: 10_009}, {Track: 1, Start: 11, End: 10_010}, {Task: 1, Track: result.TrackToDevice, End: 10}}
 	if !slices.Equal(got.Bars, want) || !slices.Equal(got.Edges, [][2]int{{1, 0}}) || len(got.Tasks) != 2 {
 		t.Errorf("got %+v", got)

@@ -1,0 +1,72 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+// A standIn takes the serial backend's place, and does to the only buffer what a body on the GPU would.
+type standIn struct {
+	backends.Executable
+	body func(out []uint32)
+	out  []uint32
+}
+
+func (s *standIn) Prepare(_ *dag.Graph, t backends.Target) (backends.Executable, error) {
+	s.out = dag.View[uint32](t.Memory.Host[0])
+	return s, nil
+}
+
+func (s *standIn) Submit() error { s.body(s.out); return nil }
+func (s *standIn) Wait() error   { return nil }
+func (s *standIn) Close() error  { return nil }
+
+func TestPoisonNeverBecomesTheExpectedOutput(t *testing.T) {
+	var b dag.Builder
+	out := b.AddBuffer(dag.Buffer{Name: "out", Type: dag.Uint32, Len: 2, Output: true})
+	b.AddTask(dag.Task{Body: &dag.Body{Name: "untwinned", Source: "// on the GPU only"}, Args: []dag.Arg{dag.Out(out.At(0))}})
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		body func(out []uint32)
+		want []uint32 // nil if there can be no reference
+	}{
+		"writes all":              {func(out []uint32) { out[0], out[1] = 7, 0 }, []uint32{7, 0}},
+		"writes the poison value": {func(out []uint32) { out[0], out[1] = 7, 0xffffffff }, []uint32{7, 0xffffffff}},
+		"leaves an element":       {func(out []uint32) { out[0] = 7 }, nil},
+		"adds to what it finds":   {func(out []uint32) { out[0], out[1] = 7, out[1]+5 }, nil},
+	} {
+		w, err := Expect(g, 0).OnHost()
+		if err != nil {
+			t.Fatal(err)
+		}
+		switch err := w.solveSerially(&standIn{body: c.body}); {
+		case c.want != nil && (err != nil || !slices.Equal(dag.View[uint32](w.want[out]), c.want)):
+			t.Errorf("%s: expects %v, with error %v; want %v", name, w.want, err, c.want)
+		case c.want == nil && (err == nil || w.want != nil):
+			t.Errorf("%s: expects %v, with error %v", name, w.want, err)
+		case c.want == nil && !strings.Contains(err.Error(), `"out": 1 of 2 elements differ; element 1 `):
+			t.Errorf("%s: %q does not name the element", name, err)
+		}
+	}
+}
+
+// loadChecks passes each kernel four 8-byte words, and gives it 8 bytes for its total.
+func TestCheckKernelsTakeWhatTheyAreGiven(t *testing.T) {
+	const asserts = `
+template <class T> __device__ constexpr int elementBytes(void (*)(const T*, const T*, size_t, double*)) { return sizeof(T); }
+static_assert(sizeof(size_t) == 8 && sizeof(void*) == 8 && sizeof(double) == 8);
+static_assert(elementBytes(check_bytes) == 1 && elementBytes(check_words) == 4);
+static_assert(elementBytes(check_f32) == 4 && elementBytes(check_f64) == 8);`
+	if _, err := testenv.Toolkit(t).Compile(cuda.Source{Text: checkSource + asserts, Arch: 90}); err != nil {
+		t.Error(err)
+	}
+}
