@@ -1,7 +1,6 @@
 package custom_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/dagbench/dagbench"
@@ -40,12 +39,7 @@ func TestWorkloadOnGPU(t *testing.T) {
 }
 
 func TestBackendCompiles(t *testing.T) {
-	toolkit, err := cuda.FindToolkit()
-	if err != nil && os.Getenv("DAGBENCH_REQUIRE_TOOLKIT") == "1" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
+	toolkit := custom.Toolkit(t)
 	for _, c := range append(dagbenchtest.Cases(t), dagbenchtest.Case{Name: "rows", Graph: sumRows(t)}) {
 		g, err := workloads.Realize(c.Graph, workloads.Nominal())
 		if err == nil {

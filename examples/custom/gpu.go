@@ -85,7 +85,7 @@ func (b GPU) Prepare(g *dag.Graph, t backends.Target) (backends.Executable, erro
 			x.steps = append(x.steps, func() error { return x.stream.Fill(op) })
 		}
 		// In a traced run, an empty block after a copy or memset stands for it.
-		if task.Body != nil || t.Trace != nil {
+		if task.Kind() == dag.BodyTask || t.Trace != nil {
 			r := newRecord(s, t.Memory, task)
 			r.task, r.body = uint32(id), uint32(slices.Index(bodies, task.Body))
 			launch := &cuda.Launch{

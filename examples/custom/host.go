@@ -14,7 +14,7 @@ type Host struct{}
 // Prepare implements backends.Backend.
 func (Host) Prepare(g *dag.Graph, t backends.Target) (backends.Executable, error) {
 	for _, id := range g.Order() {
-		if body := g.Task(id).Body; body != nil && body.Twin == nil {
+		if task := g.Task(id); task.Kind() == dag.BodyTask && task.Body.Twin == nil {
 			return nil, backends.Unsupportedf("task %q has no Go twin", g.Name(id))
 		}
 	}
@@ -54,9 +54,9 @@ func (x *hostRun) word(r dag.Ref, i int) int { return int(dag.View[uint32](x.mem
 func (x *hostRun) runPart(t *dag.Task, index, count int) {
 	b := &dag.Block{Index: index, Count: count, Threads: t.Threads, Args: t.Args, Memory: x.memory}
 	switch {
-	case t.Copy != nil:
+	case t.Kind() == dag.CopyTask:
 		copy(x.memory.From(t.Copy.Dst)[:t.Copy.Bytes], x.memory.From(t.Copy.Src))
-	case t.Memset != nil:
+	case t.Kind() == dag.MemsetTask:
 		copy(x.memory.From(t.Memset.Dst), bytes.Repeat([]byte{t.Memset.Value}, t.Memset.Bytes))
 	case t.Nested != nil:
 		if b.Inner = t.Nested.Inner; t.Nested.Lengths != nil {
