@@ -53,7 +53,7 @@ func nominal(tb testing.TB, g *dag.Graph) *dag.Graph {
 
 func TestConformanceOnHost(t *testing.T) {
 	for _, spec := range []string{"cpu", "cpu:workers=1", "cpu:workers=7"} {
-		t.Run(spec, func(t *testing.T) { dagbenchtest.Conformance(t, dagbench.Host(), dagbenchtest.Backend(t, spec)) })
+		t.Run(spec, func(t *testing.T) { dagbenchtest.StrictConformance(t, dagbench.Host(), dagbenchtest.Backend(t, spec)) })
 	}
 }
 

@@ -14,10 +14,13 @@ import (
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
+// refusals are the only reasons for which a built-in backend may skip a case.
+var refusals = []string{"bytes of shared memory"}
+
 func TestConformanceOnGPU(t *testing.T) {
 	m := dagbenchtest.GPU(t)
 	for _, spec := range append(gpuModes(), variants...) {
-		t.Run(spec, func(t *testing.T) { dagbenchtest.Conformance(t, m, dagbenchtest.Backend(t, spec)) })
+		t.Run(spec, func(t *testing.T) { dagbenchtest.StrictConformance(t, m, dagbenchtest.Backend(t, spec), refusals...) })
 	}
 }
 

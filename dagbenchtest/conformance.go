@@ -1,13 +1,14 @@
 package dagbenchtest
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/harness"
-	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -54,16 +55,38 @@ func Cases(tb testing.TB) []Case {
 	)
 }
 
-// Conformance runs the suite that every backend must pass, as subtests.
+// Conformance runs the suite that every backend must pass, as subtests. A backend
+// may refuse some cases as unsupported, which skips them, but not all.
 func Conformance(t *testing.T, m *dagbench.Machine, backend harness.Entry) {
 	t.Helper()
-	for _, c := range Cases(t) {
-		t.Run(c.Name, func(t *testing.T) { Verify(t, m, c.Graph, backend) })
+	StrictConformance(t, m, backend, anyReason...)
+}
+
+// StrictConformance is Conformance, but fails a refusal whose reason contains none of the allowed texts.
+func StrictConformance(t *testing.T, m *dagbench.Machine, backend harness.Entry, allowed ...string) {
+	t.Helper()
+	cases, tried, taken := Cases(t), 0, 0
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			tried++
+			verify(t, m, c.Graph, backend, allowed)
+			taken++
+		})
 	}
+	// With -run, the few cases that were tried may all be fair refusals.
+	if tried == len(cases) && taken == 0 && !t.Failed() {
+		t.Errorf("%s refused every graph", backend.Name)
+	}
+	// Measure would not do here: its reference finds the fault before any backend runs.
 	t.Run("sized past the maximum", func(t *testing.T) {
-		row := measure(t, m, build(t, sized(sizedMaximum+1)), backend, harness.Options{Samples: 1, SkipBound: true})
-		if row.Status == result.OK || row.Status == result.Failed && !strings.Contains(row.Reason, `task "sized"`) {
-			t.Fatalf("status %s (%s); want a failure that names the task", row.Status, row.Reason)
+		p, err := m.Prepare(t.Context(), build(t, sized(sizedMaximum+1)), backend.Backend, dagbench.Options{})
+		if errors.Is(err, errors.ErrUnsupported) {
+			refuse(t, backend.Name, err.Error(), allowed)
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		if err = cmp.Or(p.Run(t.Context()), p.Close()); err == nil || !strings.Contains(err.Error(), `task "sized"`) {
+			t.Fatalf("the run gave %v; want a failure that names the task", err)
 		}
 	})
 }

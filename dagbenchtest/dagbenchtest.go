@@ -3,6 +3,8 @@ package dagbenchtest
 
 import (
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -39,24 +41,30 @@ func Backend(tb testing.TB, spec string) harness.Entry {
 	return harness.Entry{Name: spec, Backend: b}
 }
 
-func measure(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry, o harness.Options) result.Row {
+// refuse skips the test if the reason contains one of the allowed texts, and else fails it.
+func refuse(tb testing.TB, backend, reason string, allowed []string) {
 	tb.Helper()
-	rows, err := m.Measure(tb.Context(), tb.Name(), g, []harness.Entry{backend}, o)
-	if err != nil {
-		tb.Fatal(err)
+	if !slices.ContainsFunc(allowed, func(text string) bool { return strings.Contains(reason, text) }) {
+		tb.Fatalf("%s may not refuse a graph for this reason: %s", backend, reason)
 	}
-	return rows[0]
+	tb.Skipf("%s: unsupported: %s", backend, reason)
 }
 
-func requireOK(tb testing.TB, row result.Row) result.Row {
+var anyReason = []string{""}
+
+// measure returns the row if it is OK, and else skips or fails the test.
+func measure(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry, o harness.Options, allowed []string) result.Row {
 	tb.Helper()
-	switch row.Status {
-	case result.Unsupported:
-		tb.Skipf("%s: unsupported: %s", row.Backend, row.Reason)
-	case result.Failed:
-		tb.Fatalf("%s: %s", row.Backend, row.Reason)
+	rows, err := m.Measure(tb.Context(), tb.Name(), g, []harness.Entry{backend}, o)
+	switch {
+	case err != nil:
+		tb.Fatal(err)
+	case rows[0].Status == result.Unsupported:
+		refuse(tb, backend.Name, rows[0].Reason, allowed)
+	case rows[0].Status == result.Failed:
+		tb.Fatalf("%s: %s", backend.Name, rows[0].Reason)
 	}
-	return row
+	return rows[0]
 }
 
 // Verify fails the test unless g gives the right outputs on the backend several
@@ -64,12 +72,17 @@ func requireOK(tb testing.TB, row result.Row) result.Row {
 // test if the backend calls g unsupported.
 func Verify(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry) result.Row {
 	tb.Helper()
+	return verify(tb, m, g, backend, anyReason)
+}
+
+func verify(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.Entry, allowed []string) result.Row {
+	tb.Helper()
 	// Nominal rates give every machine the same work to verify.
 	g, err := workloads.Realize(g, workloads.Nominal())
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return requireOK(tb, measure(tb, m, g, backend, harness.Options{Seed: 7, Samples: 1, SkipBound: true}))
+	return measure(tb, m, g, backend, harness.Options{Seed: 7, Samples: 1, SkipBound: true}, allowed)
 }
 
 // Benchmark runs g as the sub-benchmark workload=NAME/backend=SPEC. Its ns/op is
@@ -77,7 +90,7 @@ func Verify(tb testing.TB, m *dagbench.Machine, g *dag.Graph, backend harness.En
 func Benchmark(b *testing.B, m *dagbench.Machine, workload string, g *dag.Graph, backend harness.Entry) {
 	b.Helper()
 	b.Run("workload="+workload+"/backend="+backend.Name, func(b *testing.B) {
-		row := requireOK(b, measure(b, m, g, backend, harness.Options{Samples: b.N, SkipBound: true}))
+		row := measure(b, m, g, backend, harness.Options{Samples: b.N, SkipBound: true}, anyReason)
 		b.ReportMetric(1000*row.Median, "ns/op")
 		if row.Kernels != nil {
 			b.ReportMetric(row.Theoretical, "occupancy-theoretical")
