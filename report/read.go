@@ -58,17 +58,22 @@ func decode(data []byte) ([]*result.File, error) {
 		stored
 		Rows checkedRows `json:"results"`
 	}
-	var mistyped *json.UnmarshalTypeError
-	switch err := json.Unmarshal(data, &s); {
-	case errors.As(err, &mistyped):
-		return nil, fmt.Errorf("%s cannot be a JSON %.40s", mistyped.Field, mistyped.Value)
-	case err != nil:
-		return nil, err
-	case s.Rows == nil:
+	if err := json.Unmarshal(data, &s); err != nil {
+		return nil, reword(err)
+	}
+	if s.Rows == nil {
 		return nil, errors.New("not a results file: it has no list of results")
 	}
 	s.File.Rows = s.Rows
 	return s.split()
+}
+
+// reword keeps Go's types out of a decoder's error.
+func reword(err error) error {
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %.40s", cmp.Or(mistyped.Field, "it"), mistyped.Value)
+	}
+	return err
 }
 
 // checkedRows stops at the first bad row, before a file of empty ones can fill the memory.
@@ -81,11 +86,7 @@ func (rows *checkedRows) UnmarshalJSON(data []byte) error {
 	}
 	for *rows = (checkedRows{}); d.More(); {
 		var row result.Row
-		err := d.Decode(&row)
-		if mistyped := new(json.UnmarshalTypeError); errors.As(err, &mistyped) {
-			err = fmt.Errorf("%s cannot be a JSON %.40s", cmp.Or(mistyped.Field, "it"), mistyped.Value)
-		}
-		if err := cmp.Or(err, checkRow(&row)); err != nil {
+		if err := cmp.Or(reword(d.Decode(&row)), checkRow(&row)); err != nil {
 			return fmt.Errorf("result %d: %w", len(*rows)+1, err)
 		}
 		*rows = append(*rows, row)

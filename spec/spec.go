@@ -28,20 +28,15 @@ type Option struct {
 	Key, Default, Help string
 }
 
-func split(text string) (name, options string, hasOptions bool) {
-	name, options, hasOptions = strings.Cut(text, ":")
-	return strings.TrimSpace(name), options, hasOptions
-}
-
 // Name returns what comes before a spec's options, whether or not they are valid.
 func Name(text string) string {
-	name, _, _ := split(text)
-	return name
+	name, _, _ := strings.Cut(text, ":")
+	return strings.TrimSpace(name)
 }
 
 // With returns the spec as it was typed, with one more option.
 func With(text, key, value string) string {
-	if _, _, hasOptions := split(text); hasOptions {
+	if strings.Contains(text, ":") {
 		return text + "," + key + "=" + value
 	}
 	return text + ":" + key + "=" + value
@@ -49,8 +44,8 @@ func With(text, key, value string) string {
 
 // Parse splits a spec into its name and options. Space around the parts is ignored.
 func Parse(text string) (name string, o *Options, err error) {
-	name, list, _ := split(text)
-	if name == "" {
+	_, list, _ := strings.Cut(text, ":")
+	if name = Name(text); name == "" {
 		return "", nil, fmt.Errorf("%q has no name; write name[:key=value,...]", text)
 	}
 	o = &Options{values: map[string]string{}}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +57,7 @@ func (b *bench) check(workloads []string) (err error) {
 		return errors.New("--cold applies to GPU backends, and none is named")
 	}
 	b.job.Files = b.in.files
-	return cmp.Or(b.out.check(), b.in.check(workloads))
+	return b.in.check(workloads)
 }
 
 func (b *bench) tell(format string, args ...any) {

@@ -32,9 +32,6 @@ func compareCommand() *cobra.Command {
 			}
 			threshold = value / 100
 		}
-		if err := out.check(); err != nil {
-			return err
-		}
 		before, err := readResults(args[0])
 		if err != nil {
 			return err

@@ -80,9 +80,6 @@ func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "inspect SPEC|FILE", Short: "Show the shape of a graph; needs no GPU", Args: cobra.ExactArgs(1)}
 	in, out := addInputFlags(cmd), addOutputFlags(cmd, "table", "json")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := out.check(); err != nil {
-			return err
-		}
 		_, g, err := in.loadOnly(args[0])
 		if err != nil {
 			return err

@@ -24,13 +24,14 @@ type output struct {
 	cmd          *cobra.Command
 }
 
-// addOutputFlags takes the formats with the default first.
+// addOutputFlags takes the formats with the default first. The flags are checked before the command runs.
 func addOutputFlags(cmd *cobra.Command, formats ...string) *output {
 	o := &output{formats: formats, cmd: cmd}
 	cmd.Flags().StringVar(&o.format, "format", "",
 		fmt.Sprintf("%s (default: by the extension of --out, else %s)", strings.Join(formats, "|"), formats[0]))
 	cmd.Flags().StringVar(&o.path, "out", "", "write to `FILE`, not to standard output")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.PreRunE = func(*cobra.Command, []string) error { return o.check() }
 	return o
 }
 

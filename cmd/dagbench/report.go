@@ -22,9 +22,6 @@ func reportCommand() *cobra.Command {
 	}
 	out := addOutputFlags(cmd, report.Formats()...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := out.check(); err != nil {
-			return err
-		}
 		files, err := readResults(args...)
 		if err != nil {
 			return err

@@ -86,22 +86,13 @@ func (s *sweeper) checkAll() error {
 }
 
 func (s *sweeper) makePlan(backends []string) (err error) {
-	ofWorkloads, ofBackends := make([]sweep.Subject, len(s.workloads)), make([]sweep.Subject, len(backends))
-	for i, text := range s.workloads {
-		ofWorkloads[i].Spec = text
-		for _, w := range workloads.List() {
-			if w.Name == spec.Name(text) {
-				ofWorkloads[i].Options = w.Options
-			}
-		}
+	ofWorkloads := sweep.Subjects{Specs: s.workloads, Options: map[string][]spec.Option{}}
+	for _, w := range workloads.List() {
+		ofWorkloads.Options[w.Name] = w.Options
 	}
-	for i, text := range backends {
-		ofBackends[i].Spec = text
-		for _, b := range dagbench.Backends() {
-			if b.Name == spec.Name(text) {
-				ofBackends[i].Options = b.Options
-			}
-		}
+	ofBackends := sweep.Subjects{Specs: backends, Options: map[string][]spec.Option{}}
+	for _, b := range dagbench.Backends() {
+		ofBackends.Options[b.Name] = b.Options
 	}
 	if s.plan, err = sweep.NewPlan(ofWorkloads, ofBackends, s.axes); err == nil {
 		_, err = expandBackends(sweep.Specs(s.plan.Backends))

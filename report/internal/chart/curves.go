@@ -29,21 +29,21 @@ func (c *Chart) addCurves(all []knot, p Palette) {
 	modes, dashed := map[string]int{}, len(rank.GroupBy(all, func(k knot) string { return spec.Name(k.backend) })) < len(curves)
 	for _, knots := range curves {
 		backend := knots[0].backend
-		l := p.style(backend)
-		l.dashes = modeDashes[modes[spec.Name(backend)]%len(modeDashes)]
+		style := p.style(backend)
+		style.dashes = modeDashes[modes[spec.Name(backend)]%len(modeDashes)]
 		modes[spec.Name(backend)]++
-		c.legend = append(c.legend, legendEntry{backend, l, dashed})
+		c.legend = append(c.legend, legendEntry{backend, style, dashed})
 		c.paint(func(b brush) {
 			const mostMarks = 12
 			points := make([]vg.Point, len(knots))
 			for i, k := range knots {
 				points[i] = b.at(k.x, k.y)
-				l.interval(b, b.at(k.x, k.low), b.at(k.x, k.high))
+				style.interval(b, b.at(k.x, k.low), b.at(k.x, k.high))
 				if i%(1+len(knots)/mostMarks) == 0 {
-					l.mark(b.Canvas, points[i], 2.6)
+					style.mark(b.Canvas, points[i], 2.6)
 				}
 			}
-			b.StrokeLines(l.line(), points)
+			b.StrokeLines(style.line(), points)
 		})
 	}
 }

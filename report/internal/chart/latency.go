@@ -32,9 +32,9 @@ func (p Palette) Latency(k *rank.Ranking) *Chart {
 			b.StrokeLines(dashedLine, []vg.Point{b.at(bound, c.Y.Min), b.at(bound, c.Y.Max)})
 		}
 		for i, e := range k.Ranked {
-			y, l := -float64(i), p.style(e.Backend)
-			l.interval(b, b.at(e.Low, y), b.at(e.High, y))
-			l.mark(b.Canvas, b.at(e.Median, y), 3.4)
+			y, style := -float64(i), p.style(e.Backend)
+			style.interval(b, b.at(e.Low, y), b.at(e.High, y))
+			style.mark(b.Canvas, b.at(e.Median, y), 3.4)
 		}
 	})
 	return c

@@ -34,14 +34,14 @@ func (p Palette) Occupancy(k *rank.Ranking) *Chart {
 	c.paint(func(b brush) {
 		for i, curve := range curves {
 			const height = 0.8
-			floor, l := -float64(i)-height/2, p.style(rows[i].Backend)
+			floor, style := -float64(i)-height/2, p.style(rows[i].Backend)
 			b.FillPolygon(translucent(ink, 0x20), []vg.Point{b.at(0, floor), b.at(1, floor), b.at(1, floor+height), b.at(0, floor+height)})
 			outline := []vg.Point{b.at(1, floor), b.at(0, floor)}
 			for j, v := range curve {
 				y, n := floor+height*v/peak, float64(len(curve))
 				outline = append(outline, b.at(float64(j)/n, y), b.at(float64(j+1)/n, y))
 			}
-			b.FillPolygon(l.color, outline)
+			b.FillPolygon(style.color, outline)
 		}
 	})
 	return c

@@ -68,25 +68,25 @@ func (p Palette) legend(backends []string) []legendEntry {
 	return entries
 }
 
-func (l style) line() draw.LineStyle {
-	return draw.LineStyle{Color: l.color, Width: 1.4, Dashes: l.dashes}
+func (s style) line() draw.LineStyle {
+	return draw.LineStyle{Color: s.color, Width: 1.4, Dashes: s.dashes}
 }
 
-func (l style) mark(c draw.Canvas, at vg.Point, radius vg.Length) {
-	if l.shape == nil {
-		c.DrawGlyphNoClip(draw.GlyphStyle{Color: l.color, Radius: radius, Shape: draw.CircleGlyph{}}, at)
+func (s style) mark(c draw.Canvas, at vg.Point, radius vg.Length) {
+	if s.shape == nil {
+		c.DrawGlyphNoClip(draw.GlyphStyle{Color: s.color, Radius: radius, Shape: draw.CircleGlyph{}}, at)
 		return
 	}
-	corners := make([]vg.Point, len(l.shape))
-	for i, corner := range l.shape {
+	corners := make([]vg.Point, len(s.shape))
+	for i, corner := range s.shape {
 		corners[i] = at.Add(corner.Scale(radius))
 	}
-	c.FillPolygon(l.color, corners)
+	c.FillPolygon(s.color, corners)
 }
 
 // interval is left out where the mark would hide it.
-func (l style) interval(b brush, low, high vg.Point) {
+func (s style) interval(b brush, low, high vg.Point) {
 	if length := high.Sub(low); length.X+length.Y > 4 {
-		b.StrokeLines(draw.LineStyle{Color: l.color, Width: 1.4}, []vg.Point{low, high})
+		b.StrokeLines(draw.LineStyle{Color: s.color, Width: 1.4}, []vg.Point{low, high})
 	}
 }

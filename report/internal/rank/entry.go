@@ -6,7 +6,10 @@ import (
 )
 
 // The range of believable times, in microseconds. Within it, no ratio, logarithm or count of nanoseconds overflows.
-const LeastTime, MostTime = 1e-6, 1e12
+const (
+	LeastTime = 1e-6
+	MostTime  = 1e12
+)
 
 // NotDuration reports whether no run takes that long.
 func NotDuration(us float64) bool { return !(us >= LeastTime && us <= MostTime) }

@@ -39,22 +39,22 @@ func micros(value func(*result.Timing) float64) func(rank.Entry) string {
 	return timed(func(t *result.Timing) string { return decimals(value(t), 2) })
 }
 
-func ofKernels(value func(*result.Kernels) string) func(rank.Entry) string {
-	return timed(func(t *result.Timing) string {
-		if t.Kernels == nil {
-			return ""
+// optional shows a figure of a part that may be missing.
+func optional[Whole, Part any](part func(Whole) *Part, value func(*Part) string) func(Whole) string {
+	return func(w Whole) string {
+		if p := part(w); p != nil {
+			return value(p)
 		}
-		return value(t.Kernels)
-	})
+		return ""
+	}
+}
+
+func ofKernels(value func(*result.Kernels) string) func(rank.Entry) string {
+	return timed(optional(func(t *result.Timing) *result.Kernels { return t.Kernels }, value))
 }
 
 func traced(value func(*result.Traced) string) func(rank.Entry) string {
-	return timed(func(t *result.Timing) string {
-		if t.Traced == nil {
-			return ""
-		}
-		return value(t.Traced)
-	})
+	return timed(optional(func(t *result.Timing) *result.Traced { return t.Traced }, value))
 }
 
 func bounded(value func(*result.Timing) float64) func(rank.Entry) string {
@@ -76,12 +76,7 @@ func phase(name string) func(rank.Entry) string {
 }
 
 func copyHidden(show func(float64) string) func(rank.Entry) string {
-	return traced(func(t *result.Traced) string {
-		if t.CopyHidden == nil {
-			return ""
-		}
-		return show(*t.CopyHidden)
-	})
+	return traced(optional(func(t *result.Traced) *float64 { return t.CopyHidden }, func(share *float64) string { return show(*share) }))
 }
 
 func marks(t *result.Traced) string {

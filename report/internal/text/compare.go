@@ -30,12 +30,7 @@ func Comparison(w io.Writer, c *rank.Comparison, format string) error {
 }
 
 func tested(value func(*verdict.Verdict) string) func(rank.Change) string {
-	return func(c rank.Change) string {
-		if c.Verdict == nil {
-			return ""
-		}
-		return value(c.Verdict)
-	}
+	return optional(func(c rank.Change) *verdict.Verdict { return c.Verdict }, value)
 }
 
 func median(s rank.Side, show func(float64) string) string {

@@ -10,14 +10,17 @@ import (
 	"github.com/dagbench/dagbench/spec"
 )
 
-// A Subject is a workload or backend as the user gave it, with the options that it takes.
-type Subject struct {
-	Spec    string
-	Options []spec.Option
+// Subjects are workloads or backends as the user gave them, with the options that each name takes.
+type Subjects struct {
+	Specs   []string
+	Options map[string][]spec.Option
 }
 
-func (s Subject) takes(key string) bool {
-	return slices.ContainsFunc(s.Options, func(o spec.Option) bool { return o.Key == key })
+func (s Subjects) keys(text string) (keys []string) {
+	for _, o := range s.Options[spec.Name(text)] {
+		keys = append(keys, o.Key)
+	}
+	return keys
 }
 
 // A Variant is a subject with a value on each of the axes that apply to it.
@@ -31,7 +34,7 @@ type Variant struct {
 type Plan struct{ Workloads, Backends []Variant }
 
 // NewPlan applies each axis to the workloads, or else the backends, that take its option.
-func NewPlan(workloads, backends []Subject, axes []string) (*Plan, error) {
+func NewPlan(workloads, backends Subjects, axes []string) (*Plan, error) {
 	var ofWorkloads, ofBackends []axis
 	for _, text := range axes {
 		a, err := parseAxis(text)
@@ -50,24 +53,23 @@ func NewPlan(workloads, backends []Subject, axes []string) (*Plan, error) {
 		}
 		*list = append(*list, a)
 	}
-	if count(workloads, ofWorkloads)*count(backends, ofBackends) > mostRows {
+	p := &Plan{variants(workloads, ofWorkloads), variants(backends, ofBackends)}
+	if len(p.Workloads)*len(p.Backends) > mostRows {
 		return nil, errTooMany
 	}
-	return &Plan{variants(workloads, ofWorkloads), variants(backends, ofBackends)}, nil
+	return p, nil
 }
 
-func (a *axis) findOwner(workloads, backends []Subject) error {
+func (a *axis) findOwner(workloads, backends Subjects) error {
 	var known, owners []string
-	for owner, subjects := range map[string][]Subject{"workload": workloads, "backend": backends} {
-		if a.owner != "" && a.owner != owner {
-			continue
+	for owner, subjects := range map[string]Subjects{"workload": workloads, "backend": backends} {
+		var keys []string
+		for _, text := range subjects.Specs {
+			keys = append(keys, subjects.keys(text)...)
 		}
-		if slices.ContainsFunc(subjects, func(s Subject) bool { return s.takes(a.key) }) {
-			owners = append(owners, owner)
-		}
-		for _, s := range subjects {
-			for _, o := range s.Options {
-				known = append(known, o.Key)
+		if a.owner == "" || a.owner == owner {
+			if known = append(known, keys...); slices.Contains(keys, a.key) {
+				owners = append(owners, owner)
 			}
 		}
 	}
@@ -81,25 +83,11 @@ func (a *axis) findOwner(workloads, backends []Subject) error {
 	return fmt.Errorf("both a workload and a backend take it; write workload.%s or backend.%[1]s", a.key)
 }
 
-// count is in floating point, which cannot overflow into a small number.
-func count(subjects []Subject, axes []axis) (total float64) {
-	for _, s := range subjects {
-		n := 1.0
+func variants(subjects Subjects, axes []axis) (all []Variant) {
+	for _, text := range subjects.Specs {
+		list := []Variant{{Spec: text, base: text}}
 		for _, a := range axes {
-			if s.takes(a.key) {
-				n *= float64(len(a.values))
-			}
-		}
-		total += n
-	}
-	return total
-}
-
-func variants(subjects []Subject, axes []axis) (all []Variant) {
-	for _, s := range subjects {
-		list := []Variant{{Spec: s.Spec, base: s.Spec}}
-		for _, a := range axes {
-			if s.takes(a.key) {
+			if slices.Contains(subjects.keys(text), a.key) {
 				list = a.multiply(list)
 			}
 		}
@@ -108,8 +96,9 @@ func variants(subjects []Subject, axes []axis) (all []Variant) {
 	return all
 }
 
+// multiply stops once there are too many, so that a huge sweep is refused at once.
 func (a *axis) multiply(list []Variant) (product []Variant) {
-	for _, v := range list {
+	for _, v := range list[:min(len(list), mostRows/len(a.values)+1)] {
 		for _, value := range a.values {
 			setting := result.Setting{Key: a.key, Value: value, OfBackend: a.owner == "backend"}
 			product = append(product, Variant{spec.With(v.Spec, a.key, value), v.base, append(slices.Clone(v.settings), setting)})
@@ -128,10 +117,9 @@ func (p *Plan) Place(workload Variant, rows []result.Row) {
 }
 
 // Specs returns the variants' specs.
-func Specs(variants []Variant) []string {
-	specs := make([]string, len(variants))
-	for i, v := range variants {
-		specs[i] = v.Spec
+func Specs(variants []Variant) (specs []string) {
+	for _, v := range variants {
+		specs = append(specs, v.Spec)
 	}
 	return specs
 }

@@ -39,16 +39,9 @@ func TestAxes(t *testing.T) {
 	}
 }
 
-func subject(text string, keys ...string) Subject {
-	s := Subject{Spec: text}
-	for _, key := range keys {
-		s.Options = append(s.Options, spec.Option{Key: key})
-	}
-	return s
-}
-
 func TestPlan(t *testing.T) {
-	workloads, backends := []Subject{subject("w:x=1", "width", "size")}, []Subject{subject("a", "group", "size"), subject("b")}
+	options := map[string][]spec.Option{"w": {{Key: "width"}, {Key: "size"}}, "a": {{Key: "group"}, {Key: "size"}}}
+	workloads, backends := Subjects{[]string{"w:x=1"}, options}, Subjects{[]string{"a", "b"}, options}
 	p, err := NewPlan(workloads, backends, []string{"width=1,2", "group=3,4", "workload.size=5"})
 	if err != nil {
 		t.Fatal(err)
@@ -62,6 +55,7 @@ func TestPlan(t *testing.T) {
 		"write workload.size":  {"size=1"},
 		"an axis already":      {"width=1", "width=2"},
 		"at most 10000 rows":   {"width=1..200", "group=1..200"},
+		"at most 10000":        {"width=1..10000", "workload.size=1..9999"},
 	} {
 		if _, err := NewPlan(workloads, backends, axes); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", axes, err, want)
