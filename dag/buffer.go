@@ -60,6 +60,9 @@ type Buffer struct {
 	// Tolerance is the relative L2 error allowed in a floating-point output.
 	// Integers must match exactly, and NaN never passes.
 	Tolerance float64
+	// Concurrent says that tasks with no path between them may use the buffer
+	// while one writes it, as with separate tiles or atomics.
+	Concurrent bool
 }
 
 // Bytes returns the size of the buffer.

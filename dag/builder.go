@@ -48,6 +48,9 @@ func (b *Builder) AddBuffer(buf Buffer) BufferID {
 	return BufferID(len(b.buffers) - 1)
 }
 
+// Buffer returns a buffer already added, to be changed before the next AddBuffer or Build.
+func (b *Builder) Buffer(id BufferID) *Buffer { return &b.buffers[id] }
+
 // AddTask adds a task that follows the given ones.
 func (b *Builder) AddTask(t Task, after ...TaskID) TaskID {
 	id := TaskID(len(b.tasks))

@@ -5,6 +5,7 @@ package dag
 import (
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // A Graph is a validated, immutable DAG. The slices and pointers that its
@@ -17,6 +18,9 @@ type Graph struct {
 	locals       []LocalEdge
 	notes        []string
 	oracle       func(Memory)
+	// Races are sought on the first call of Notes, so that building a graph pays nothing for them.
+	seekRaces sync.Once
+	allNotes  []string
 }
 
 // A LocalEdge is an edge whose data passes from each thread of From to the same
@@ -37,7 +41,12 @@ func (g *Graph) Edges() int { return len(g.preds.items) }
 func (g *Graph) Task(id TaskID) *Task { return &g.tasks[id] }
 
 // Name returns a task's name, or "#" and its index if it has none.
-func (g *Graph) Name(id TaskID) string { return taskName(g.tasks, id) }
+func (g *Graph) Name(id TaskID) string {
+	if name := g.tasks[id].Name; name != "" {
+		return name
+	}
+	return "#" + strconv.Itoa(int(id))
+}
 
 // Buffers returns the buffers, by BufferID.
 func (g *Graph) Buffers() []Buffer { return g.buffers }
@@ -55,8 +64,16 @@ func (g *Graph) Order() []TaskID { return g.order }
 func (g *Graph) LocalEdges() []LocalEdge { return g.locals }
 
 // Notes returns what the reader of a result should know about how the graph
-// was made, such as costs that were assumed.
-func (g *Graph) Notes() []string { return g.notes }
+// was made, such as costs that were assumed. They end with a warning for each
+// buffer that unordered tasks use while one writes it, unless it is Concurrent.
+func (g *Graph) Notes() []string {
+	g.seekRaces.Do(func() {
+		// An exported file holds the warnings among its notes.
+		fresh := slices.DeleteFunc(g.raceWarnings(), func(w string) bool { return slices.Contains(g.notes, w) })
+		g.allNotes = slices.Concat(g.notes, fresh)
+	})
+	return g.allNotes
+}
 
 // Oracle returns the function given to Builder.SetOracle, or nil.
 func (g *Graph) Oracle() func(Memory) { return g.oracle }
@@ -98,11 +115,4 @@ func (g *Graph) Edit() *Builder {
 		}
 	}
 	return b
-}
-
-func taskName(tasks []Task, id TaskID) string {
-	if name := tasks[id].Name; name != "" {
-		return name
-	}
-	return "#" + strconv.Itoa(int(id))
 }

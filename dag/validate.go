@@ -100,11 +100,11 @@ func (g *Graph) validateTask(t *Task) error {
 		return fmt.Errorf("submitter %d is negative", t.Submitter)
 	case t.Kind() != BodyTask && (t.Args != nil || t.Nested != nil || t.Size != nil):
 		return errors.New("only a task with a body can have arguments, or be nested or device-sized")
-	case t.Copy != nil:
+	case t.Kind() == CopyTask:
 		return g.validateCopy(t.Copy)
-	case t.Memset != nil:
+	case t.Kind() == MemsetTask:
 		return g.validateOnDevice(t.Memset.Dst, t.Memset.Bytes, 1)
-	case t.Synthetic != nil && t.Synthetic.Rounds < 0:
+	case t.Kind() == SyntheticTask && t.Synthetic.Rounds < 0:
 		return fmt.Errorf("%d rounds are negative", t.Synthetic.Rounds)
 	}
 	if err := t.normalizeShape(); err != nil {

@@ -28,10 +28,7 @@ type describer struct {
 	bodies    []*dag.Body
 	bodyNames map[*dag.Body]string
 	locals    map[dag.TaskID]dag.LocalEdge
-	// concurrent holds the buffers that Read would warn of. A warning that the
-	// graph has already travels in its notes.
-	concurrent map[dag.BufferID]bool
-	sources    map[string]*yaml.Node
+	sources   map[string]*yaml.Node
 }
 
 func describe(g *dag.Graph) ([]section, error) {
@@ -46,14 +43,11 @@ func describe(g *dag.Graph) ([]section, error) {
 	}
 	d := describer{
 		g: g, names: names, bodyNames: map[*dag.Body]string{}, locals: map[dag.TaskID]dag.LocalEdge{},
-		concurrent: map[dag.BufferID]bool{}, sources: map[string]*yaml.Node{},
+		sources: map[string]*yaml.Node{},
 	}
 	d.nameBodies()
 	for _, e := range g.LocalEdges() {
 		d.locals[e.To] = e
-	}
-	for _, c := range slices.Concat(findHazards(g, nil, searchBudget)) {
-		d.concurrent[c.buffer] = true
 	}
 	return []section{
 		{"notes", false, generate(len(g.Notes()), func(i int) *yaml.Node { return textNode(g.Notes()[i]) })},
@@ -102,7 +96,7 @@ func (d *describer) buffer(i int) *yaml.Node {
 	if b.Tolerance != 0 || b.Output && isFloat(b.Type) {
 		m.set("tolerance", floatNode(b.Tolerance))
 	}
-	m.setFlag("concurrent", d.concurrent[dag.BufferID(i)])
+	m.setFlag("concurrent", b.Concurrent)
 	if b.Fill != nil {
 		m.set("init", describeContents(b))
 	}

@@ -19,11 +19,8 @@ type draft struct {
 	ids     map[string]dag.TaskID
 	edges   int
 	// unit names the unit of the file's costs, unless that is microseconds.
-	unit string
-	// concurrent marks the buffers that unordered tasks may share. It is nil
-	// in formats that name no buffers.
-	concurrent map[dag.BufferID]bool
-	noted      map[string]bool
+	unit  string
+	noted map[string]bool
 }
 
 // An origin is what a file says of a task, beyond what dag.Task holds.
@@ -128,25 +125,11 @@ func (d *draft) linkNames(from, to string, at place) error {
 
 func (d *draft) build() (*dag.Graph, error) {
 	g, err := d.Build()
-	var (
-		task  *dag.TaskError
-		cycle *dag.CycleError
-	)
-	switch {
-	case errors.As(err, &task):
+	if task, ok := errors.AsType[*dag.TaskError](err); ok {
 		return nil, d.origins[task.Task].at.wrap(err)
-	case errors.As(err, &cycle):
+	}
+	if cycle, ok := errors.AsType[*dag.CycleError](err); ok {
 		return nil, d.origins[cycle.Tasks[0]].at.wrap(err)
-	case err != nil || d.concurrent == nil:
-		return g, err
 	}
-	warnings := hazardWarnings(g, d.concurrent)
-	if len(warnings) == 0 {
-		return g, nil
-	}
-	b := g.Edit()
-	for _, w := range warnings {
-		b.AddNote(w)
-	}
-	return b.Build()
+	return g, err
 }

@@ -55,7 +55,6 @@ func readNative(d *draft, root *yaml.Node) error {
 	for _, note := range r.list(file.get("notes"), "a note") {
 		d.notef("%s", r.text(note))
 	}
-	d.concurrent = map[dag.BufferID]bool{}
 	for _, e := range r.entries(file.get("buffers")) {
 		r.buffer(e)
 	}

@@ -23,7 +23,7 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	}
 	host := b.AddBuffer(dag.Buffer{Name: "host", Type: dag.Float32, Len: 64, Space: dag.Pinned, Fill: got.Buffers()[0].Fill})
 	x := b.AddBuffer(dag.Buffer{Name: "x", Type: dag.Float32, Len: 64, Shape: []int{8, 8}})
-	y := b.AddBuffer(dag.Buffer{Name: "y", Type: dag.Float32, Len: 64, Fill: zeroFill, Output: true, Tolerance: 1e-4})
+	y := b.AddBuffer(dag.Buffer{Name: "y", Type: dag.Float32, Len: 64, Fill: zeroFill, Output: true, Tolerance: 1e-4, Concurrent: true})
 	result := b.AddBuffer(dag.Buffer{Name: "result", Type: dag.Float32, Len: 64, Space: dag.Pageable, Output: true, Tolerance: 1e-6})
 	counts := b.AddBuffer(dag.Buffer{Name: "counts", Len: 4, Fill: values(dag.Uint32, 2, 0, 3, 1)})
 	b.AddBuffer(dag.Buffer{Name: "ones", Type: dag.Float64, Len: 3, Fill: values(dag.Float64, 1, 1, 1)})
@@ -117,6 +117,18 @@ func TestBadArrays(t *testing.T) {
 	} {
 		if _, err := parseNPY([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestUnorderedWritersAreWarnedOfOnce(t *testing.T) {
+	const tasks = "tasks: [{name: a, memset: {to: x}}, {name: b, memset: {to: x}}]"
+	for declared, want := range map[string]int{"false": 1, "true": 0} {
+		g := mustRead(t, tempFile(t, "f.yaml", "version: 1\nbuffers: {x: {type: u8, length: 1, concurrent: "+declared+"}}\n"+tasks), Options{})
+		for _, g := range []*dag.Graph{g, reread(t, "g.yaml", g)} {
+			if strings.Count(strings.Join(g.Notes(), ""), `warning: tasks "a" and "b" are unordered and touch buffer "x"`) != want {
+				t.Errorf("with concurrent: %s the notes are %q", declared, g.Notes())
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ var defaultTolerances = map[dag.Type]float64{dag.Float32: 1e-4, dag.Float64: 1e-
 
 func (r *nativeReader) buffer(e entry) {
 	o := r.object(named("buffer", e), "type", "length", "shape", "space", "init", "output", "tolerance", "concurrent")
-	b := dag.Buffer{Name: e.key.Value, Output: r.boolean(o.get("output"))}
+	b := dag.Buffer{Name: e.key.Value, Output: r.boolean(o.get("output")), Concurrent: r.boolean(o.get("concurrent"))}
 	var err error
 	b.Type, err = parseType(r.text(r.require(o, "type")))
 	r.check(o.get("type"), err)
@@ -35,9 +35,7 @@ func (r *nativeReader) buffer(e entry) {
 		b.Tolerance = defaultTolerances[b.Type]
 		r.d.notef("%v outputs without a tolerance are verified to a relative L2 error of %g", b.Type, b.Tolerance)
 	}
-	id := r.d.AddBuffer(b)
-	r.buffers, r.bufferIDs[b.Name] = append(r.buffers, b), id
-	r.d.concurrent[id] = r.boolean(o.get("concurrent"))
+	r.buffers, r.bufferIDs[b.Name] = append(r.buffers, b), r.d.AddBuffer(b)
 }
 
 func (r *nativeReader) extent(b *dag.Buffer, v value) {

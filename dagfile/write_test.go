@@ -71,7 +71,7 @@ var awkwardText = rapid.OneOf(
 func drawBuffer(t *rapid.T, name string) dag.Buffer {
 	b := dag.Buffer{
 		Name: name, Type: dag.Type(rapid.IntRange(0, 4).Draw(t, "type")), Len: 4 * rapid.IntRange(2, 20).Draw(t, "quads"),
-		Output: rapid.Bool().Draw(t, "output"), Tolerance: rapid.SampledFrom([]float64{0, 1e-4, 0.3}).Draw(t, "tolerance"),
+		Concurrent: rapid.Bool().Draw(t, "concurrent"), Output: rapid.Bool().Draw(t, "output"), Tolerance: rapid.SampledFrom([]float64{0, 1e-4, 0.3}).Draw(t, "tolerance"),
 	}
 	if rapid.Bool().Draw(t, "shaped") {
 		b.Shape = []int{2, b.Len / 2}
@@ -152,8 +152,10 @@ func TestRoundTrip(t *testing.T) {
 		for _, name := range []string{"g.yaml", "g.json"} {
 			again := reread(t, name, g)
 			compareGraphs(t, again, g)
-			if hasNote(again, "unordered") {
-				t.Fatalf("the export adds warnings: %q", again.Notes())
+			if added := slices.DeleteFunc(slices.Clone(again.Notes()), func(note string) bool {
+				return strings.Contains(note, "no buffer has")
+			}); !slices.Equal(added, g.Notes()) {
+				t.Fatalf("the notes %q became %q", g.Notes(), again.Notes())
 			}
 		}
 		again := reread(t, "g.dot", g)

@@ -18,6 +18,7 @@ func packets(o *spec.Options) func() (*dag.Graph, error) {
 		if err := dag.CheckSize(3*batches, 2*batches); err != nil {
 			return nil, err
 		}
+		p.partitioned = true
 		add := packetTasks(p, only, total)
 		for i := range batches {
 			at := i * batch * size

@@ -24,6 +24,8 @@ type pipeline struct {
 	host   dag.Space
 	rounds int
 	steps  []func(dag.Memory) // the oracle's, one for each task
+	// partitioned says that unordered tasks write separate parts of the buffers.
+	partitioned bool
 }
 
 // newPipeline declares the options that every pipeline has.
@@ -51,11 +53,11 @@ func (p *pipeline) input(name string, bytes int, space dag.Space) dag.BufferID {
 }
 
 func (p *pipeline) scratch(name string, bytes int) dag.BufferID {
-	return p.AddBuffer(dag.Buffer{Name: name, Len: bytes / 4})
+	return p.AddBuffer(dag.Buffer{Name: name, Len: bytes / 4, Concurrent: p.partitioned})
 }
 
 func (p *pipeline) output(name string, bytes int, space dag.Space) dag.BufferID {
-	return p.AddBuffer(dag.Buffer{Name: name, Len: bytes / 4, Space: space, Output: true})
+	return p.AddBuffer(dag.Buffer{Name: name, Len: bytes / 4, Space: space, Output: true, Concurrent: p.partitioned})
 }
 
 func (p *pipeline) copy(name string, dst, src dag.Ref, bytes int, after ...dag.TaskID) dag.TaskID {

@@ -119,7 +119,7 @@ func (r *realizer) addBuffers(b *dag.Builder) {
 		}
 		return b.AddBuffer(buf)
 	}
-	r.out = add(dag.Buffer{Name: "synthetic_out", Len: r.starts[r.g.Len()], Output: true})
+	r.out = add(dag.Buffer{Name: "synthetic_out", Len: r.starts[r.g.Len()], Output: true, Concurrent: true})
 	r.seed = add(seededWords("synthetic_seed", dag.DefaultThreads))
 	if slices.ContainsFunc(SyntheticTypes(r.g), func(name string) bool { return syntheticKinds[kindIndex(name)].table }) {
 		r.table = add(seededWords("synthetic_table", 4*tableVectors))

@@ -58,3 +58,20 @@ func BenchmarkReference(b *testing.B) {
 		})
 	}
 }
+
+func TestBuiltInWorkloadsHaveNoRaces(t *testing.T) {
+	small := map[string][]string{
+		"spmv": {"rows=100"}, "bfs": {"scale=8"}, "interp": {"method=direct", "method=tiled"},
+		"packets": {"only=all", "only=copies", "only=kernels"}, "stages": {"need=second", "need=last"}, "contention": {"small=h2d", "small=d2h"},
+	}
+	for _, w := range List() {
+		if small[w.Name] == nil {
+			small[w.Name] = []string{""}
+		}
+		for _, options := range small[w.Name] {
+			if notes := mustRealize(t, mustBuild(t, w.Name+":"+options)).Notes(); len(notes) > 0 {
+				t.Errorf("%s:%s has the notes %q", w.Name, options, notes)
+			}
+		}
+	}
+}

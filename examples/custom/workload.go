@@ -32,7 +32,7 @@ func SumRows(rows int) (*dag.Graph, error) {
 			data[i] = byte(r.Uint32())
 		}
 	}})
-	sums := b.AddBuffer(dag.Buffer{Name: "sums", Len: (rows - 1) * width, Output: true})
+	sums := b.AddBuffer(dag.Buffer{Name: "sums", Len: (rows - 1) * width, Output: true, Concurrent: true})
 
 	type row struct {
 		at     dag.Ref

@@ -1,56 +1,54 @@
-package dagfile
+package dag
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-
-	"github.com/dagbench/dagbench/dag"
 )
 
 // A conflict is two tasks that touch a buffer, at least one of them writing.
 // The first comes earlier in the graph's order.
 type conflict struct {
-	buffer        dag.BufferID
-	first, second dag.TaskID
+	buffer        BufferID
+	first, second TaskID
 }
 
 // searchBudget bounds the steps spent looking for paths, beyond 64 passes over
 // the graph. No linear algorithm answers every such question.
 const searchBudget = 1 << 28
 
-// hazardWarnings names the buffers that unordered tasks share without the file's leave.
-func hazardWarnings(g *dag.Graph, concurrent map[dag.BufferID]bool) (warnings []string) {
+// raceWarnings names the buffers that unordered tasks share, but that are not Concurrent.
+func (g *Graph) raceWarnings() (warnings []string) {
 	const shown = 8
-	unordered, unchecked := findHazards(g, concurrent, searchBudget)
+	unordered, unchecked := findRaces(g, searchBudget)
 	for _, c := range unordered[:min(len(unordered), shown)] {
-		warnings = append(warnings, "warning: tasks "+excerpt(g.Name(c.first))+" and "+excerpt(g.Name(c.second))+
-			" are unordered and touch buffer "+excerpt(g.Buffers()[c.buffer].Name)+
-			`, which one of them writes; add an edge or, if that is safe, give the buffer "concurrent: true"`)
+		warnings = append(warnings, fmt.Sprintf("warning: tasks %.80q and %.80q are unordered and touch buffer %.80q, which one of them writes; "+
+			`add an edge or, if that is safe, give the buffer "concurrent: true"`, g.Name(c.first), g.Name(c.second), g.buffers[c.buffer].Name))
 	}
 	if rest := len(unordered) - shown; rest > 0 {
-		warnings = append(warnings, "warning: the same goes for "+count(rest, "more buffer"))
+		warnings = append(warnings, fmt.Sprintf("warning: the same goes for %d more of the buffers", rest))
 	}
 	if len(unchecked) > 0 {
-		warnings = append(warnings, "warning: the graph is too large to check "+count(len(unchecked), "buffer")+" for unordered tasks")
+		warnings = append(warnings, fmt.Sprintf("warning: the graph is too large to check %d of the buffers for unordered tasks", len(unchecked)))
 	}
 	return warnings
 }
 
-// findHazards returns one conflict for each buffer that has one with no path
+// findRaces returns one conflict for each buffer that has one with no path
 // between its tasks, and one for each that the budget left undecided.
-func findHazards(g *dag.Graph, skip map[dag.BufferID]bool, budget int) (unordered, unchecked []conflict) {
+func findRaces(g *Graph, budget int) (unordered, unchecked []conflict) {
 	order, rank := g.Order(), make([]int, g.Len())
 	for i, id := range order {
 		rank[id] = i
 	}
-	pending := conflicts(g, skip)
+	pending := conflicts(g)
 	slices.SortStableFunc(pending, func(a, b conflict) int { return cmp.Compare(rank[a.first], rank[b.first]) })
 	budget += 64 * (g.Len() + g.Edges())
 
 	// Each pass gives 64 first tasks a bit, and carries the bits along the edges.
 	reached := make([]uint64, g.Len())
 	for len(pending) > 0 && budget > 0 {
-		bits, n, start, end := map[dag.TaskID]uint64{}, 0, rank[pending[0].first], 0
+		bits, n, start, end := map[TaskID]uint64{}, 0, rank[pending[0].first], 0
 		for ; n < len(pending) && (len(bits) < 64 || bits[pending[n].first] != 0); n++ {
 			if bits[pending[n].first] == 0 {
 				bits[pending[n].first] = 1 << len(bits)
@@ -83,17 +81,17 @@ func findHazards(g *dag.Graph, skip map[dag.BufferID]bool, budget int) (unordere
 // conflicts returns enough pairs that all are ordered if these are: each task
 // with the last writer, and each writer with the readers since. It leaves out
 // those that an edge joins.
-func conflicts(g *dag.Graph, skip map[dag.BufferID]bool) (list []conflict) {
+func conflicts(g *Graph) (list []conflict) {
 	type history struct {
-		writers, readers []dag.TaskID // the last writer, if any, and the readers since
+		writers, readers []TaskID // the last writer, if any, and the readers since
 	}
 	histories := make([]history, len(g.Buffers()))
 	for _, id := range g.Order() {
-		g.Task(id).Touches(func(r dag.Ref, access dag.Access) {
-			if skip[r.Buffer] {
+		g.Task(id).Touches(func(r Ref, access Access) {
+			if g.buffers[r.Buffer].Concurrent {
 				return
 			}
-			follow := func(earlier []dag.TaskID) {
+			follow := func(earlier []TaskID) {
 				for _, first := range earlier {
 					if _, direct := slices.BinarySearch(g.Preds(id), first); !direct && first != id {
 						list = append(list, conflict{r.Buffer, first, id})
@@ -102,7 +100,7 @@ func conflicts(g *dag.Graph, skip map[dag.BufferID]bool) (list []conflict) {
 			}
 			h := &histories[r.Buffer]
 			follow(h.writers)
-			if access == dag.Reads {
+			if access == Reads {
 				h.readers = append(h.readers, id)
 				return
 			}

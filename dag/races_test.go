@@ -1,0 +1,110 @@
+package dag
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestRaceIsWarnedOfOnce(t *testing.T) {
+	for concurrent, want := range map[bool]int{false: 2, true: 1} {
+		var b Builder
+		task := Task{Memset: &Memset{Dst: b.AddBuffer(Buffer{Name: "x", Len: 1, Concurrent: concurrent}).At(0), Bytes: 4}}
+		first, second := b.AddTask(task), b.AddTask(task)
+		b.AddNote("a note")
+		build := func(b *Builder) *Graph {
+			g, err := b.Build()
+			if err != nil {
+				t.Fatal(err)
+			}
+			return g
+		}
+		g := build(&b)
+		notes := g.Notes()
+		if len(notes) != want || !concurrent && !strings.Contains(notes[1], `tasks "#0" and "#1" are unordered and touch buffer "x"`) {
+			t.Fatalf("with Concurrent %v the notes are %q", concurrent, notes)
+		}
+		if edited := build(g.Edit()); !slices.Equal(edited.Notes(), notes) {
+			t.Errorf("a copy has the notes %q", edited.Notes())
+		}
+		mended := g.Edit()
+		mended.AddEdge(first, second)
+		if got := build(mended).Notes(); !slices.Equal(got, notes[:1]) {
+			t.Errorf("with the edge the notes are %q", got)
+		}
+	}
+}
+
+func TestRacesMatchEveryPair(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const buffers = 40
+		n, random := rapid.IntRange(2, 250).Draw(t, "tasks"), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		var b Builder
+		for i := range buffers {
+			b.AddBuffer(Buffer{Name: string(rune('A' + i)), Len: 1})
+		}
+		follows, body := make([][]bool, n), &Body{Name: "f"}
+		uses, writes := make([]BufferID, n), make([]bool, n)
+		var want []BufferID
+		for i := range n {
+			uses[i], writes[i] = BufferID(random.IntN(buffers)), random.IntN(2) == 0
+			arg := In(uses[i].At(0))
+			if writes[i] {
+				arg = Out(uses[i].At(0))
+			}
+			id := b.AddTask(Task{Body: body, Args: []Arg{arg}})
+			follows[i] = make([]bool, n)
+			for p := i - 1; p >= 0; p-- {
+				if i-p < 6 && random.IntN(2) == 0 {
+					b.AddEdge(TaskID(p), id)
+					follows[i][p] = true
+					for q := range p {
+						follows[i][q] = follows[i][q] || follows[p][q]
+					}
+				}
+				if uses[p] == uses[i] && (writes[p] || writes[i]) && !follows[i][p] {
+					want = append(want, uses[i])
+				}
+			}
+		}
+		g, err := b.Build()
+		if err != nil {
+			t.Fatal(err)
+		}
+		unordered, unchecked := findRaces(g, searchBudget)
+		var got []BufferID
+		for _, c := range unordered {
+			got = append(got, c.buffer)
+		}
+		slices.Sort(want)
+		if want = slices.Compact(want); !slices.Equal(got, want) || len(unchecked) > 0 {
+			t.Fatalf("got buffers %v and %d unchecked, want %v", got, len(unchecked), want)
+		}
+	})
+}
+
+func TestRaceSearchStopsAtItsBudget(t *testing.T) {
+	const half = 20000
+	var b Builder
+	for i := range half {
+		b.AddBuffer(Buffer{Name: string(rune(0x100 + i)), Len: 1})
+	}
+	for i := range TaskID(2 * half) {
+		b.AddTask(Task{Memset: &Memset{Dst: BufferID(i % half).At(0), Bytes: 4}})
+		if i > 0 {
+			b.AddEdge(i-1, i)
+		}
+	}
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for budget, wantUnchecked := range map[int]bool{0: true, searchBudget: false} {
+		if unordered, unchecked := findRaces(g, budget); len(unordered) > 0 || len(unchecked) > 0 != wantUnchecked {
+			t.Errorf("budget %d: %d unordered, %d unchecked", budget, len(unordered), len(unchecked))
+		}
+	}
+}
