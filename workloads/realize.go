@@ -14,13 +14,7 @@ import (
 const idleCost = 0.3
 
 func kindIndex(syntheticType string) int {
-	name := cmp.Or(syntheticType, "mix")
-	for i := range syntheticKinds {
-		if syntheticKinds[i].name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(syntheticKinds, func(k syntheticKind) bool { return k.name == cmp.Or(syntheticType, "mix") })
 }
 
 func findKind(syntheticType string) (*syntheticKind, error) {
@@ -56,19 +50,24 @@ func SyntheticTypes(g *dag.Graph) []string {
 
 // Realize returns g, with the same IDs and edges, after giving its synthetic
 // tasks bodies, arguments and buffers, and a Cost and Load where they have none.
-// A graph without synthetic tasks is returned as it is.
+// It makes the edges of stand-in copies and memsets, which files give, carry data.
+// A graph with neither kind of task is returned as it is.
 func Realize(g *dag.Graph, c Calibration) (*dag.Graph, error) {
-	r := realizer{g: g, calibration: c, bodies: map[*syntheticKind]*dag.Body{}}
+	r := realizer{g: g, calibration: c, bodies: map[bodyChoice]*dag.Body{}}
 	if err := r.layOut(); err != nil {
 		return nil, err
 	}
-	if r.starts[g.Len()] == 0 {
+	synthetic, standIns := r.starts[g.Len()] > 0, findStandIns(g)
+	if !synthetic && standIns == nil {
 		return g, nil
 	}
 	b := g.Edit()
-	r.addBuffers(b)
+	r.marks = linkStandIns(g, b, standIns)
+	if r.mixed = r.mixed || len(r.marks) > 0; synthetic {
+		r.addBuffers(b)
+	}
 	for id := range dag.TaskID(g.Len()) {
-		if t := b.Task(id); t.Synthetic != nil {
+		if t := b.Task(id); t.Kind() == dag.SyntheticTask {
 			if err := r.realize(id, t); err != nil {
 				return nil, g.Errorf(id, "%w", err)
 			}
@@ -85,7 +84,13 @@ type realizer struct {
 	mixed            bool
 	out, seed, table dag.BufferID
 	args             []dag.Arg // every task's, back to back
-	bodies           map[*syntheticKind]*dag.Body
+	marks            map[dag.TaskID]marks
+	bodies           map[bodyChoice]*dag.Body
+}
+
+type bodyChoice struct {
+	kind    *syntheticKind
+	marking bool
 }
 
 // layOut places the outputs and reserves the arguments.
@@ -95,7 +100,7 @@ func (r *realizer) layOut() error {
 	for id := range dag.TaskID(r.g.Len()) {
 		r.starts[id+1] = r.starts[id]
 		t := r.g.Task(id)
-		if t.Synthetic == nil {
+		if t.Kind() != dag.SyntheticTask {
 			continue
 		}
 		if t.Blocks*t.Threads > math.MaxUint32 {
@@ -141,10 +146,15 @@ func (r *realizer) realize(id dag.TaskID, t *dag.Task) error {
 		r.args = append(r.args, dag.In(r.table.At(0)))
 	}
 	r.addInputs(id)
-	if r.bodies[k] == nil {
-		r.bodies[k] = k.body(r.mixed)
+	m, marking := r.marks[id]
+	if marking {
+		r.args = append(r.args, slices.Concat(m.early, m.late, []dag.Arg{dag.Int(len(m.early)), dag.Int(len(m.late))})...)
 	}
-	t.Synthetic, t.Body, t.Args = nil, r.bodies[k], slices.Clip(r.args[first:])
+	choice := bodyChoice{k, marking}
+	if r.bodies[choice] == nil {
+		r.bodies[choice] = k.body(r.mixed, marking)
+	}
+	t.Synthetic, t.Body, t.Args = nil, r.bodies[choice], slices.Clip(r.args[first:])
 	t.Shared = max(t.Shared, k.shared)
 	return nil
 }

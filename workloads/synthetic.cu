@@ -42,7 +42,7 @@ __device__ __forceinline__ unsigned synthetic_gather(const Ctx& c, unsigned arg)
 }
 
 // One dependent chain, bound by latency unless other blocks share the SM.
-template <bool kMixed>
+template <bool kMixed = true>
 __device__ __forceinline__ void synthetic_mix(const Ctx& c) {
   // Reading these first keeps them off the path from the inputs to the output.
   unsigned* const out = c.ptr<unsigned>(0) + synthetic_place<kMixed>(c);
@@ -53,7 +53,7 @@ __device__ __forceinline__ void synthetic_mix(const Ctx& c) {
 }
 
 // Four independent chains, so that one block fills the SM's integer units.
-template <bool kMixed>
+template <bool kMixed = true>
 __device__ __forceinline__ void synthetic_compute(const Ctx& c) {
   const unsigned x = synthetic_gather<kMixed>(c, 3);
   unsigned v[4] = {x, x + 1, x + 2, x + 3};
@@ -65,7 +65,7 @@ __device__ __forceinline__ void synthetic_compute(const Ctx& c) {
 }
 
 // Each block streams through the table from a place of its own, 64 bytes a thread a round.
-template <bool kMixed>
+template <bool kMixed = true>
 __device__ __forceinline__ void synthetic_memory(const Ctx& c) {
   constexpr unsigned kVectors = 1 << 22;
   const uint4* table = c.ptr<const uint4>(3);
@@ -84,7 +84,7 @@ __device__ __forceinline__ void synthetic_memory(const Ctx& c) {
 }
 
 // A round sums a column of one half of a tile and writes to the other half, so one barrier a round is enough.
-template <bool kMixed>
+template <bool kMixed = true>
 __device__ __forceinline__ void synthetic_shared(const Ctx& c) {
   constexpr unsigned kColumns = 256, kHalf = 8 * kColumns;
   unsigned* tile = c.shared<unsigned>();
@@ -105,7 +105,7 @@ __device__ __forceinline__ void synthetic_shared(const Ctx& c) {
 }
 
 // Every round updates a ring of words, so all of them stay live.
-template <bool kMixed>
+template <bool kMixed = true>
 __device__ __forceinline__ void synthetic_registers(const Ctx& c) {
   constexpr unsigned kRing = 88;
   unsigned x = synthetic_gather<kMixed>(c, 3);
@@ -120,4 +120,17 @@ __device__ __forceinline__ void synthetic_registers(const Ctx& c) {
 #pragma unroll
   for (unsigned i = 0; i < kRing; i++) x += v[i];
   c.ptr<unsigned>(0)[synthetic_place<kMixed>(c)] = x;
+}
+
+// A body next to stand-in copies and memsets. Its arguments go on with words to add one to as it starts, words to add
+// one to as it ends, and the two counts. Nothing waits for an atomic whose result is unused.
+template <void (*kWork)(const Ctx&)>
+__device__ __forceinline__ void synthetic_marking(const Ctx& c) {
+  const unsigned end = c.argc - 2, late = end - c.u32(end + 1), early = late - c.u32(end);
+  Ctx inner = c;
+  inner.argc = early;
+  for (unsigned i = early + c.thread; c.block == 0 && i < late; i += c.threads) atomicAdd(c.ptr<unsigned>(i), 1);
+  kWork(inner);
+  for (unsigned i = late + c.thread; c.block == c.blocks - 1 && i < end; i += c.threads)
+    atomicAdd(c.ptr<unsigned>(i), 1);
 }

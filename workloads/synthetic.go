@@ -3,6 +3,7 @@ package workloads
 import (
 	_ "embed"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/dagbench/dagbench/dag"
 )
@@ -47,13 +48,13 @@ var syntheticKinds = []syntheticKind{
 }
 
 // body returns the instance for graphs with mixed shapes, or for those whose
-// tasks are all one block of the default size.
-func (k *syntheticKind) body(mixed bool) *dag.Body {
+// tasks are all one block of the default size. Only the first can be marking.
+func (k *syntheticKind) body(mixed, marking bool) *dag.Body {
 	firstInput := argRest
 	if k.table {
 		firstInput++
 	}
-	return &dag.Body{
+	body := &dag.Body{
 		Name:   fmt.Sprintf("synthetic_%s<%t>", k.name, mixed),
 		Source: syntheticSource, File: "synthetic.cu", Line: 1,
 		Twin: func(b *dag.Block) {
@@ -61,6 +62,21 @@ func (k *syntheticKind) body(mixed bool) *dag.Body {
 			gatherInputs(b, x, firstInput, mixed)
 			k.work(b, x, b.Args[argRounds].Int())
 		},
+	}
+	if marking {
+		body.Name, body.Twin = "synthetic_marking<synthetic_"+k.name+">", markingTwin(body.Twin)
+	}
+	return body
+}
+
+func markingTwin(work func(*dag.Block)) func(*dag.Block) {
+	return func(b *dag.Block) {
+		end, inner := len(b.Args)-2, *b
+		inner.Args = b.Args[:end-b.Args[end].Int()-b.Args[end+1].Int()]
+		work(&inner)
+		for arg := len(inner.Args); arg < end && b.Index == 0; arg++ {
+			atomic.AddUint32(&dag.Slice[uint32](b, arg)[0], 1)
+		}
 	}
 }
 
