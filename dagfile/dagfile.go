@@ -3,7 +3,10 @@
 package dagfile
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -11,6 +14,17 @@ import (
 	"strings"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/costs"
+	"github.com/dagbench/dagbench/dagfile/internal/cudadump"
+	"github.com/dagbench/dagbench/dagfile/internal/dot"
+	"github.com/dagbench/dagbench/dagfile/internal/jsonfile"
+	"github.com/dagbench/dagbench/dagfile/internal/matrixmarket"
+	"github.com/dagbench/dagbench/dagfile/internal/native"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/dagfile/internal/saga"
+	"github.com/dagbench/dagbench/dagfile/internal/stg"
+	"github.com/dagbench/dagbench/dagfile/internal/wfformat"
+	"github.com/dagbench/dagbench/internal/textfile"
 )
 
 // Options change the costs that a file gives its tasks.
@@ -28,15 +42,15 @@ type format struct {
 	extensions []string
 	// signature recognises the format in a file with some other extension.
 	signature *regexp.Regexp
-	read      func(d *draft, text string) error
+	read      func(g *parsed.Graph, text string) error
 }
 
 var formats = []format{
 	{[]string{".json"}, regexp.MustCompile(`^\s*\{\s*"`), readJSON},
-	{[]string{".yaml", ".yml"}, regexp.MustCompile(`(?m)^(version|tasks) *:`), readYAML},
-	{[]string{".mtx"}, regexp.MustCompile(`(?i)^\s*%+MatrixMarket`), readMatrixMarket},
+	{[]string{".yaml", ".yml"}, regexp.MustCompile(`(?m)^(version|tasks) *:`), native.ReadYAML},
+	{[]string{".mtx"}, regexp.MustCompile(`(?i)^\s*%+MatrixMarket`), matrixmarket.Read},
 	{[]string{".dot", ".gv"}, regexp.MustCompile(`(?im)^\s*(strict\s+)?(di)?graph\b[^{]*\{`), readDOT},
-	{[]string{".stg"}, regexp.MustCompile(`^(\s*#.*\n)*\s*\d+\s*\n\s*0\s+0\s+0\s`), readSTG},
+	{[]string{".stg"}, regexp.MustCompile(`^(\s*#.*\n)*\s*\d+\s*\n\s*0\s+0\s+0\s`), stg.Read},
 }
 
 // Extensions returns the file extensions that Read knows, in lower case and with the dot.
@@ -55,36 +69,43 @@ func Read(path string, o Options) (*dag.Graph, error) {
 	if !(o.CostScale >= 0) || math.IsInf(o.CostScale, 0) {
 		return nil, fmt.Errorf("cost scale %v is not a finite number above 0", o.CostScale)
 	}
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	var table *costTable
+	var table *costs.Table
 	if o.Costs != "" {
-		if table, err = readCostTable(o.Costs); err != nil {
+		if table, err = costs.Read(o.Costs); err != nil {
 			return nil, err
 		}
 	}
 	g, err := parse(path, text, o.CostScale, table)
-	return g, inFile(path, err)
+	return g, textfile.InFile(path, err)
 }
 
-func parse(path, text string, scale float64, table *costTable) (*dag.Graph, error) {
+func parse(path, text string, scale float64, table *costs.Table) (*dag.Graph, error) {
 	if strings.TrimSpace(text) == "" {
-		return nil, errEmpty
+		return nil, textfile.ErrEmpty
 	}
 	f, err := chooseFormat(path, text)
 	if err != nil {
 		return nil, err
 	}
-	d := newDraft(path)
-	if err := f.read(d, text); err != nil {
+	g := parsed.New(path)
+	if err := f.read(g, text); err != nil {
 		return nil, err
 	}
-	if err := d.settleCosts(scale, table); err != nil {
+	// A task's cost is the table's, else the file's, else an assumed one.
+	if err := g.ScaleCosts(scale); err != nil {
 		return nil, err
 	}
-	return d.build()
+	if table != nil {
+		if err := table.Apply(g); err != nil {
+			return nil, err
+		}
+	}
+	g.AssumeCosts()
+	return g.Build()
 }
 
 func chooseFormat(path, text string) (format, error) {
@@ -98,3 +119,54 @@ func chooseFormat(path, text string) (format, error) {
 	}
 	return formats[i], nil
 }
+
+// readJSON tells the JSON formats apart by their top-level keys.
+func readJSON(g *parsed.Graph, text string) error {
+	text = jsonfile.WithoutComments(text)
+	var file struct {
+		TaskGraph *saga.TaskGraph    `json:"task_graph"`
+		Workflow  *wfformat.Workflow `json:"workflow"`
+		// SAGA also saves a task graph by itself.
+		Dependencies, Version, Tasks json.RawMessage
+	}
+	switch err := jsonfile.Decode(text, &file); {
+	case err != nil:
+		return err
+	case file.TaskGraph != nil:
+		return file.TaskGraph.Read(g)
+	case file.Workflow != nil:
+		return file.Workflow.Read(g)
+	case file.Version == nil && file.Dependencies != nil:
+		if err := jsonfile.Decode(text, &file.TaskGraph); err != nil {
+			return err
+		}
+		return file.TaskGraph.Read(g)
+	case file.Version == nil && file.Tasks == nil:
+		return errors.New(`unknown JSON format: it has no "version" and "tasks" (native), "task_graph" (SAGA) or "workflow" (WfFormat)`)
+	}
+	return native.ReadJSON(g, text)
+}
+
+func readDOT(g *parsed.Graph, text string) error {
+	file, err := dot.Parse(text)
+	switch {
+	case err != nil:
+		return err
+	case cudadump.Is(file):
+		return cudadump.Read(g, file)
+	}
+	return file.Read(g)
+}
+
+// WriteYAML writes g as a native file, from which Read gives back the same
+// graph but for Go code: twins and the oracle are left out, and a buffer's Fill
+// becomes its data for seed 1. It writes nothing if the file would be too large to read.
+func WriteYAML(w io.Writer, g *dag.Graph) error { return native.Write(w, g, native.YAML) }
+
+// WriteJSON is WriteYAML in JSON.
+func WriteJSON(w io.Writer, g *dag.Graph) error { return native.Write(w, g, native.JSON) }
+
+// WriteDOT writes the shape of g for Graphviz and for Read: names, edges, costs,
+// launch shapes, and the sizes of copies and memsets. Bodies and data are left
+// out, so a task with a body reads back as a synthetic one.
+func WriteDOT(w io.Writer, g *dag.Graph) error { return dot.Write(w, g) }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/textfile"
 )
 
 func fixture(t testing.TB, name string) string {
@@ -156,11 +157,10 @@ func TestErrorsNameFilePlaceAndCause(t *testing.T) {
 		{"f.dot", "digraph {\na -> b", "f.dot:2: the file ends too soon"},
 		{"f.dot", "digraph {\na [label=\"x", "f.dot:2: a string or comment starts here"},
 		{"f.dot", "digraph {\na [x y]}", `f.dot:2: invalid DOT: unexpected "y"`},
-		{"f.dot", "digraph {a} digraph {b}", "f.dot: the file holds 2 graphs"},
+		{"f.dot", "digraph {a} digraph {b}", "f.dot:1: a second graph starts here"},
 		{"f.dot", "digraph {subgraph s {a} b -> subgraph s {}}", `f.dot:1: subgraph "s" is reopened`},
 		{"f.dot", "digraph " + strings.Repeat("{", 1e5), "f.dot:1: nesting is deeper"},
-		{"f.dot", "digraph {" + strings.Repeat("a->", maxChain+1), "f.dot:1: one statement chains more edges"},
-		{"f.dot", "digraph {{" + strings.Repeat("a ", 1e4) + "} -> {" + strings.Repeat("b ", 1e4) + "}}", "f.dot: 100000000 edges are more"},
+		{"f.dot", "digraph {{" + strings.Repeat("a ", 1e4) + "} -> {" + strings.Repeat("b ", 1e4) + "}}", "f.dot:1: 100000000 edges are more"},
 		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\ngraph_1_node_0 -> graph_1_node_1}", `f.dot:3: node "graph_1_node_1": unknown task`},
 		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\nstray}", `f.dot:3: node "stray": unknown task`},
 
@@ -239,10 +239,10 @@ func TestTruncationIsNeverSilent(t *testing.T) {
 
 func TestLargeFileIsRefusedUnread(t *testing.T) {
 	path := tempFile(t, "large.dot", "")
-	if err := os.Truncate(path, maxFileBytes+1); err != nil {
+	if err := os.Truncate(path, textfile.MaxBytes+1); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Read(path, Options{}); !errors.Is(err, errTooLarge) {
+	if _, err := Read(path, Options{}); !errors.Is(err, textfile.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/fill"
+	"github.com/dagbench/dagbench/dagfile/internal/npy"
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
@@ -14,16 +16,16 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	got := mustRead(t, "testdata/version1.yaml", Options{})
 
 	var b dag.Builder
-	values := func(t dag.Type, list ...float64) filler {
+	values := func(t dag.Type, list ...float64) fill.Func {
 		return func(_ uint64, data []byte) {
 			for i, v := range list {
-				setElement(t, data, i, v)
+				fill.SetElement(t, data, i, v)
 			}
 		}
 	}
 	host := b.AddBuffer(dag.Buffer{Name: "host", Type: dag.Float32, Len: 64, Space: dag.Pinned, Fill: got.Buffers()[0].Fill})
 	x := b.AddBuffer(dag.Buffer{Name: "x", Type: dag.Float32, Len: 64, Shape: []int{8, 8}})
-	y := b.AddBuffer(dag.Buffer{Name: "y", Type: dag.Float32, Len: 64, Fill: zeroFill, Output: true, Tolerance: 1e-4, Concurrent: true})
+	y := b.AddBuffer(dag.Buffer{Name: "y", Type: dag.Float32, Len: 64, Fill: fill.Zeros, Output: true, Tolerance: 1e-4, Concurrent: true})
 	result := b.AddBuffer(dag.Buffer{Name: "result", Type: dag.Float32, Len: 64, Space: dag.Pageable, Output: true, Tolerance: 1e-6})
 	counts := b.AddBuffer(dag.Buffer{Name: "counts", Len: 4, Fill: values(dag.Uint32, 2, 0, 3, 1)})
 	b.AddBuffer(dag.Buffer{Name: "ones", Type: dag.Float64, Len: 3, Fill: values(dag.Float64, 1, 1, 1)})
@@ -115,7 +117,7 @@ func TestBadArrays(t *testing.T) {
 		"Fortran order": strings.NewReplacer("False", "True", "}", "} ").Replace(good),
 		"not a NumPy":   strings.Replace(good, "\n", " ", 1),
 	} {
-		if _, err := parseNPY([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := npy.Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/export"
+	"github.com/dagbench/dagbench/dagfile/internal/fill"
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
@@ -24,7 +26,7 @@ func reread(t rapid.TB, name string, g *dag.Graph) *dag.Graph {
 	if err := writers[name](&out, g); err != nil {
 		t.Fatal(err)
 	}
-	again, err := parse(name, newlines.Replace(out.String()), 0, nil)
+	again, err := parse(name, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(out.String()), 0, nil)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, &out)
 	}
@@ -76,9 +78,9 @@ func drawBuffer(t *rapid.T, name string) dag.Buffer {
 	if rapid.Bool().Draw(t, "shaped") {
 		b.Shape = []int{2, b.Len / 2}
 	}
-	b.Fill = rapid.SampledFrom([]filler{
-		nil, zeroFill, randomFill(&b, defaultRange(b.Type)), randomFill(&b, interval{1, 9}),
-		patternFill(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern")),
+	b.Fill = rapid.SampledFrom([]fill.Func{
+		nil, fill.Zeros, fill.Random(&b, fill.DefaultRange(b.Type)), fill.Random(&b, fill.Range{Lo: 1, Hi: 9}),
+		fill.Pattern(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern")),
 	}).Draw(t, "fill")
 	return b
 }
@@ -161,7 +163,7 @@ func TestRoundTrip(t *testing.T) {
 		again := reread(t, "g.dot", g)
 		for id := range dag.TaskID(g.Len()) {
 			got, want := again.Task(id), g.Task(id)
-			if got.Name != want.Name || !slices.Equal(again.Preds(id), g.Preds(id)) || statesCost(want) && got.Cost != want.Cost ||
+			if got.Name != want.Name || !slices.Equal(again.Preds(id), g.Preds(id)) || export.StatesCost(want) && got.Cost != want.Cost ||
 				got.Blocks != want.Blocks || got.Threads != want.Threads || got.Shared != want.Shared {
 				t.Fatalf("DOT gives %+v, want %+v", got, want)
 			}

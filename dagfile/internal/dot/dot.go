@@ -1,0 +1,186 @@
+// Package dot reads and writes Graphviz digraphs, with a task for each node.
+package dot
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/textfile"
+)
+
+// The node attributes that mean something here.
+const (
+	attrLabel = iota
+	attrCost
+	attrSize
+	attrWeight
+	attrSynthetic
+	attrRounds
+	attrBlocks
+	attrThreads
+	attrShared
+	attrCopy
+	attrMemset
+	attrBytes
+)
+
+var attrNames = [...]string{
+	"label", "cost", "size", "weight", "synthetic", "rounds", "blocks", "threads", "shared", "copy", "memset", "bytes",
+}
+
+// attrs holds the offset in the text of each attribute's value, or zero.
+type attrs [len(attrNames)]int32
+
+func (a attrs) override(old *attrs) {
+	for i := range a {
+		old[i] = cmp.Or(a[i], old[i])
+	}
+}
+
+// A Node is a node with the line that first names it.
+type Node struct {
+	Name  string
+	Line  int
+	attrs attrs
+	// ownCost is set once the node has a cost that is no default.
+	ownCost bool
+}
+
+// An Edge leads from one node to another.
+type Edge struct{ From, To dag.TaskID }
+
+// A File is a digraph with its subgraphs and defaults resolved.
+type File struct {
+	Nodes []*Node // by TaskID
+	Edges []Edge
+	text  string
+	// edgeCost is the offset of a cost given to an edge, if any is.
+	edgeCost int32
+}
+
+func (f *File) value(offset int32) string {
+	if offset == 0 {
+		return ""
+	}
+	token, _ := nextToken(f.text[offset:])
+	return unquote(token)
+}
+
+func (f *File) place(offset int32) textfile.Place { return textfile.LineAt(f.text, int(offset)) }
+
+// Label returns a node's label, if it has one.
+func (f *File) Label(n *Node) string { return f.value(n.attrs[attrLabel]) }
+
+// Connect adds an edge from each of some nodes to each of some others, or refuses too many before making any.
+func (f *File) Connect(from, to []dag.TaskID) error {
+	if err := dag.CheckSize(0, len(f.Edges)+len(from)*len(to)); err != nil {
+		return err
+	}
+	for _, u := range from {
+		for _, v := range to {
+			if u == v {
+				return fmt.Errorf("task %q depends on itself", f.Nodes[u].Name)
+			}
+			f.Edges = append(f.Edges, Edge{u, v})
+		}
+	}
+	return nil
+}
+
+// Link adds the edges to a graph that holds a task for each node.
+func (f *File) Link(g *parsed.Graph) {
+	for _, e := range f.Edges {
+		g.AddEdge(e.From, e.To)
+	}
+}
+
+// Read adds a task for each node, and the edges.
+func (f *File) Read(g *parsed.Graph) error {
+	costAttr := f.costAttr()
+	if costAttr != attrCost {
+		g.Unit = "the " + attrNames[costAttr] + " attribute"
+	}
+	if f.edgeCost != 0 {
+		g.Notef("warning: %v gives an edge a cost, which is ignored; give it to a task, as in a [cost=2ms]", f.place(f.edgeCost))
+	}
+	for _, n := range f.Nodes {
+		if n.Name == "" {
+			return textfile.Line(n.Line).Errorf("a task has no name")
+		}
+		t, err := f.task(g, n, costAttr)
+		if err != nil {
+			return err
+		}
+		if _, err := g.Add(t, parsed.Origin{At: textfile.Line(n.Line), Kernel: f.Label(n), Costed: n.has(costAttr) || n.has(attrRounds)}); err != nil {
+			return err
+		}
+	}
+	f.Link(g)
+	return nil
+}
+
+func (n *Node) has(attr int) bool { return n.attrs[attr] != 0 }
+
+// costAttr picks one attribute for all costs, since their units differ. DAGGEN writes size.
+func (f *File) costAttr() int {
+	for _, attr := range [...]int{attrCost, attrSize, attrWeight} {
+		if slices.ContainsFunc(f.Nodes, func(n *Node) bool {
+			drawingSize := attr == attrSize && strings.ContainsAny(f.value(n.attrs[attr]), ",!")
+			return n.has(attr) && !drawingSize
+		}) {
+			return attr
+		}
+	}
+	return attrCost
+}
+
+func (f *File) task(g *parsed.Graph, n *Node, costAttr int) (dag.Task, error) {
+	var first error
+	check := func(attr int, err error) {
+		if err != nil && first == nil {
+			first = f.place(n.attrs[attr]).Errorf("task %q: %w", n.Name, err)
+		}
+	}
+	integer := func(attr, lo, hi int) int {
+		if !n.has(attr) {
+			return 0
+		}
+		v, err := textfile.Int(attrNames[attr], f.value(n.attrs[attr]), lo, hi)
+		check(attr, err)
+		return v
+	}
+
+	var t dag.Task
+	switch {
+	case n.has(attrCopy) && n.has(attrBytes):
+		fromName, toName, _ := strings.Cut(f.value(n.attrs[attrCopy]), " to ")
+		from, fromErr := parsed.Space(fromName)
+		to, toErr := parsed.Space(toName)
+		check(attrCopy, cmp.Or(fromErr, toErr))
+		t.Copy = g.StandInCopy(n.Name, from, to, integer(attrBytes, 1, dag.MaxBufferBytes))
+	case n.has(attrMemset) && n.has(attrBytes):
+		t.Memset = g.StandInMemset(n.Name, byte(integer(attrMemset, 0, math.MaxUint8)), integer(attrBytes, 1, dag.MaxBufferBytes))
+	default:
+		t.Synthetic = &dag.Synthetic{Type: f.value(n.attrs[attrSynthetic]), Rounds: integer(attrRounds, 0, math.MaxInt)}
+		t.Blocks = integer(attrBlocks, 1, math.MaxInt32)
+		t.Threads = integer(attrThreads, 1, dag.MaxThreads)
+		t.Shared = integer(attrShared, 0, math.MaxInt32)
+	}
+	t.Name = n.Name
+	if n.has(costAttr) {
+		var err error
+		if text := f.value(n.attrs[costAttr]); costAttr == attrCost {
+			t.Cost, err = parsed.Cost(text, 1)
+		} else if t.Cost, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil {
+			err = fmt.Errorf("%s %s is not a number", attrNames[costAttr], textfile.Excerpt(text))
+		}
+		check(costAttr, cmp.Or(err, parsed.CheckCost(t.Cost)))
+	}
+	return t, first
+}

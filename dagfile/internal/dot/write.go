@@ -1,0 +1,71 @@
+package dot
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/export"
+	"github.com/dagbench/dagbench/internal/textfile"
+)
+
+// Write writes the shape of g.
+func Write(w io.Writer, g *dag.Graph) error {
+	names, err := export.Names(g)
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	out.WriteString("digraph {\n  node [shape=box];\n")
+	for id := range dag.TaskID(g.Len()) {
+		attrs := attributes(g, g.Task(id))
+		// Graphviz would draw "&lt;" as "<", and its own number for a name that starts with "%".
+		if strings.ContainsAny(names[id], "&%") {
+			attrs = append(attrs, "label="+quote(strings.ReplaceAll(names[id], "&", "&amp;")))
+		}
+		names[id] = quote(names[id])
+		fmt.Fprintf(&out, "  %s [%s];\n", names[id], strings.Join(attrs, ", "))
+	}
+	for id := range dag.TaskID(g.Len()) {
+		for _, s := range g.Succs(id) {
+			if fmt.Fprintf(&out, "  %s -> %s;\n", names[id], names[s]); out.Len() > textfile.MaxBytes {
+				return export.ErrTooLarge
+			}
+		}
+	}
+	out.WriteString("}\n")
+	return export.Flush(w, &out)
+}
+
+func attributes(g *dag.Graph, t *dag.Task) (attrs []string) {
+	text := func(attr int, v string) { attrs = append(attrs, attrNames[attr]+"="+quote(v)) }
+	number := func(attr, v, usual int) {
+		if v != usual {
+			attrs = append(attrs, fmt.Sprintf("%s=%d", attrNames[attr], v))
+		}
+	}
+	if export.StatesCost(t) {
+		text(attrCost, fmt.Sprint(t.Cost))
+	}
+	switch t.Kind() {
+	case dag.CopyTask:
+		text(attrCopy, fmt.Sprintf("%v to %v", g.Buffers()[t.Copy.Src.Buffer].Space, g.Buffers()[t.Copy.Dst.Buffer].Space))
+		number(attrBytes, t.Copy.Bytes, 0)
+		return append(attrs, "shape=trapezium")
+	case dag.MemsetTask:
+		number(attrMemset, int(t.Memset.Value), -1)
+		number(attrBytes, t.Memset.Bytes, 0)
+		return append(attrs, "shape=invtrapezium")
+	case dag.SyntheticTask:
+		if t.Synthetic.Type != "" {
+			text(attrSynthetic, t.Synthetic.Type)
+		}
+		number(attrRounds, t.Synthetic.Rounds, 0)
+	}
+	number(attrBlocks, t.Blocks, 1)
+	number(attrThreads, t.Threads, dag.DefaultThreads)
+	number(attrShared, t.Shared, 0)
+	return attrs
+}

@@ -1,0 +1,91 @@
+// Package fill makes the initial contents of buffers.
+package fill
+
+import (
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A Func is a dag.Buffer's Fill.
+type Func = func(seed uint64, data []byte)
+
+func Zeros(uint64, []byte) {}
+
+// Pattern repeats pattern, which is one element or all of them.
+func Pattern(pattern []byte) Func {
+	return func(_ uint64, data []byte) {
+		for n := copy(data, pattern); n < len(data); n *= 2 {
+			copy(data[n:], data[:n])
+		}
+	}
+}
+
+// A Range bounds random elements. Both ends are included.
+type Range struct{ Lo, Hi float64 }
+
+// DefaultRange is every value of an integer type, and 0 to 1 for floats.
+func DefaultRange(t dag.Type) Range {
+	switch t {
+	case dag.Uint8:
+		return Range{0, math.MaxUint8}
+	case dag.Int32:
+		return Range{math.MinInt32, math.MaxInt32}
+	case dag.Uint32:
+		return Range{0, math.MaxUint32}
+	}
+	return Range{0, 1}
+}
+
+func IsFloat(t dag.Type) bool { return t == dag.Float32 || t == dag.Float64 }
+
+// Random draws uniform elements. The buffer's name picks the stream, so that
+// two buffers differ and adding a third changes neither.
+func Random(b *dag.Buffer, r Range) Func {
+	name := fnv.New64a()
+	name.Write([]byte(b.Name))
+	stream, t := name.Sum64(), b.Type
+	return func(seed uint64, data []byte) {
+		random := rand.New(rand.NewPCG(seed, stream))
+		for i := range len(data) / t.Size() {
+			if IsFloat(t) {
+				u := random.Float64()
+				SetElement(t, data, i, min(max(r.Lo*(1-u)+r.Hi*u, r.Lo), r.Hi))
+			} else {
+				SetElement(t, data, i, r.Lo+float64(random.Uint64N(uint64(r.Hi-r.Lo)+1)))
+			}
+		}
+	}
+}
+
+// SetElement takes a float64, which holds a value of any type exactly.
+func SetElement(t dag.Type, data []byte, i int, v float64) {
+	switch t {
+	case dag.Uint8:
+		data[i] = uint8(v)
+	case dag.Int32:
+		dag.View[int32](data)[i] = int32(v)
+	case dag.Uint32:
+		dag.View[uint32](data)[i] = uint32(v)
+	case dag.Float32:
+		dag.View[float32](data)[i] = float32(v)
+	case dag.Float64:
+		dag.View[float64](data)[i] = v
+	}
+}
+
+func Element(t dag.Type, data []byte, i int) float64 {
+	switch t {
+	case dag.Uint8:
+		return float64(data[i])
+	case dag.Int32:
+		return float64(dag.View[int32](data)[i])
+	case dag.Uint32:
+		return float64(dag.View[uint32](data)[i])
+	case dag.Float32:
+		return float64(dag.View[float32](data)[i])
+	}
+	return dag.View[float64](data)[i]
+}

@@ -1,0 +1,139 @@
+// Package native reads and writes dagbench's own format, in YAML and JSON.
+package native
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/npy"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/suggest"
+	"github.com/dagbench/dagbench/internal/textfile"
+)
+
+const latestVersion = 1
+
+// A reader reads dagbench's own format from a tree.
+type reader struct {
+	decoder
+	g         *parsed.Graph
+	hasOutput bool
+	bufferIDs map[string]dag.BufferID
+	bodies    map[string]*dag.Body
+	// The files already read, by path.
+	sources map[string]string
+	arrays  map[string]npy.Array
+}
+
+// ReadYAML reads a native file written as YAML.
+func ReadYAML(g *parsed.Graph, text string) error {
+	root, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	return readNative(g, root)
+}
+
+// ReadJSON reads a native file that is valid JSON.
+func ReadJSON(g *parsed.Graph, text string) error {
+	root, err := parseJSON(text)
+	if err != nil {
+		return err
+	}
+	return readNative(g, root)
+}
+
+func readNative(g *parsed.Graph, root *yaml.Node) error {
+	r := reader{
+		g: g, bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{},
+		sources: map[string]string{}, arrays: map[string]npy.Array{},
+	}
+	top := value{root, "the file"}
+	// The version comes first, since a later one may have keys unknown to this.
+	version := object{top, r.entries(top)}.get("version")
+	if v := r.integer(version, 1, 1<<30); v > latestVersion {
+		r.failf(version, "the file has version %d; this dagbench reads up to %d", v, latestVersion)
+	}
+	file := r.object(top, "version", "notes", "buffers", "bodies", "tasks")
+	if !version.present() {
+		r.failf(top, `the file needs "version: %d"`, latestVersion)
+	}
+	for _, note := range r.list(file.get("notes"), "a note") {
+		g.Notef("%s", r.text(note))
+	}
+	for _, e := range r.entries(file.get("buffers")) {
+		r.buffer(e)
+	}
+	for _, e := range r.entries(file.get("bodies")) {
+		r.body(e)
+	}
+	if tasks := r.require(file, "tasks"); r.expect(tasks, yaml.SequenceNode, "a list") {
+		r.tasks(r.list(tasks, "a task"))
+	}
+	if len(r.bodies) > 0 && !r.hasOutput {
+		g.Notef(`warning: no buffer has "output: true", so what the bodies compute is not verified`)
+	}
+	return r.err
+}
+
+// named returns the definition under a name, which stands at the name's line if it is empty.
+func named(kind string, e entry) value {
+	empty := &yaml.Node{Kind: yaml.MappingNode, Line: e.key.Line}
+	return value{cmp.Or(e.value, empty), kind + " " + strconv.Quote(e.key.Value)}
+}
+
+func (r *reader) body(e entry) {
+	name := e.key.Value
+	o := r.object(named("body", e), "file", "source", "function")
+	b := &dag.Body{Name: cmp.Or(r.text(o.get("function")), name), Line: 1}
+	switch v := r.exactlyOne(o, "file", "source"); {
+	case r.err != nil:
+	case v.what == "file":
+		b.File, b.Source = loadFile(r, v, r.sources, textfile.Read)
+	case v.Style&yaml.LiteralStyle != 0:
+		b.Source, b.File, b.Line = r.text(v), r.g.Path, v.Line+1
+	default:
+		// Only a literal block keeps the file's line breaks.
+		b.Source, b.File = r.text(v), fmt.Sprintf("%s (source at line %d)", r.g.Path, v.Line)
+	}
+	r.bodies[name] = b
+}
+
+// loadFile reads, once, a file that v names relative to the native file.
+func loadFile[T any](r *reader, v value, cache map[string]T, read func(path string) (T, error)) (string, T) {
+	path := filepath.Clean(r.text(v))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(r.g.Path), path)
+	}
+	content, ok := cache[path]
+	if ok || r.err != nil {
+		return path, content
+	}
+	// Opening a pipe could wait for ever.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		r.failf(v, "there is no file %q", path)
+		return path, content
+	}
+	content, err := read(path)
+	r.check(v, err)
+	cache[path] = content
+	return path, content
+}
+
+// lookUp finds a buffer or body by the name in v.
+func lookUp[T any](r *reader, kind string, v value, defined map[string]T) T {
+	name := r.text(v)
+	found, ok := defined[name]
+	if !ok && r.err == nil {
+		r.check(v, suggest.Unknown(kind, name, slices.Sorted(maps.Keys(defined))))
+	}
+	return found
+}

@@ -1,0 +1,62 @@
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A Place is line N of a file or, where the parser keeps no lines, element N
+// of a named list. The zero one is the file as a whole.
+type Place struct {
+	List string
+	N    int
+}
+
+func Line(n int) Place { return Place{N: n} }
+
+// LineAt returns the line that holds a byte of text.
+func LineAt(text string, offset int) Place {
+	return Line(1 + strings.Count(text[:min(max(offset, 0), len(text))], "\n"))
+}
+
+func (p Place) String() string {
+	if p.List != "" {
+		return fmt.Sprintf("%s[%d]", p.List, p.N)
+	}
+	return fmt.Sprintf("line %d", p.N)
+}
+
+func (p Place) Errorf(format string, args ...any) error {
+	return p.Wrap(fmt.Errorf(format, args...))
+}
+
+// Wrap places err, unless it is nil or has a place.
+func (p Place) Wrap(err error) error {
+	if _, placed := errors.AsType[*placedError](err); placed || err == nil || p == (Place{}) {
+		return err
+	}
+	return &placedError{p, err}
+}
+
+type placedError struct {
+	at  Place
+	err error
+}
+
+func (e *placedError) Error() string { return e.err.Error() }
+func (e *placedError) Unwrap() error { return e.err }
+
+// InFile puts the file and the place before err, which may be nil.
+func InFile(path string, err error) error {
+	placed, ok := errors.AsType[*placedError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return fmt.Errorf("%s: %w", path, err)
+	case placed.at.List != "":
+		return fmt.Errorf("%s: %v: %w", path, placed.at, placed.err)
+	}
+	return fmt.Errorf("%s:%d: %w", path, placed.at.N, placed.err)
+}
