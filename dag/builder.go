@@ -34,9 +34,14 @@ func CheckSize(tasks, edges int) error {
 // A Builder collects the parts of a graph, and Build reports what is wrong with
 // them. The zero value is ready to use.
 type Builder struct {
+	parts
+	edges []edge
+}
+
+// parts are what a builder hands to its graph as they are.
+type parts struct {
 	tasks   []Task
 	buffers []Buffer
-	edges   []edge
 	locals  []LocalEdge
 	notes   []string
 	oracle  func(Memory)
@@ -88,8 +93,7 @@ func (b *Builder) SetOracle(oracle func(Memory)) { b.oracle = oracle }
 // Build validates the parts and moves them into a graph, leaving b empty.
 // A faulty task gives a *TaskError and a cycle a *CycleError.
 func (b *Builder) Build() (*Graph, error) {
-	g := &Graph{tasks: b.tasks, buffers: b.buffers, locals: b.locals, notes: b.notes, oracle: b.oracle}
-	edges := b.edges
+	g, edges := &Graph{parts: b.parts}, b.edges
 	*b = Builder{}
 	if g.Len() == 0 {
 		return nil, errors.New("the graph has no tasks")

@@ -11,13 +11,9 @@ import (
 // A Graph is a validated, immutable DAG. The slices and pointers that its
 // methods return belong to it and must not be changed.
 type Graph struct {
-	tasks        []Task
-	buffers      []Buffer
+	parts
 	preds, succs adjacency
 	order        []TaskID
-	locals       []LocalEdge
-	notes        []string
-	oracle       func(Memory)
 	// Races are sought on the first call of Notes, so that building a graph pays nothing for them.
 	seekRaces sync.Once
 	allNotes  []string
@@ -101,14 +97,8 @@ func (g *Graph) Direction(id TaskID) Direction {
 
 // Edit returns a builder that holds a copy of g, with the same IDs.
 func (g *Graph) Edit() *Builder {
-	b := &Builder{
-		tasks:   slices.Clone(g.tasks),
-		buffers: slices.Clone(g.buffers),
-		edges:   make([]edge, 0, g.Edges()),
-		locals:  slices.Clone(g.locals),
-		notes:   slices.Clone(g.notes),
-		oracle:  g.oracle,
-	}
+	copied := parts{slices.Clone(g.tasks), slices.Clone(g.buffers), slices.Clone(g.locals), slices.Clone(g.notes), g.oracle}
+	b := &Builder{copied, make([]edge, 0, g.Edges())}
 	for to := range TaskID(g.Len()) {
 		for _, from := range g.Preds(to) {
 			b.edges = append(b.edges, edge{from, to})

@@ -173,11 +173,11 @@ func (t *Task) Touches(visit func(Ref, Access)) {
 	if t.Nested != nil && t.Nested.Lengths != nil {
 		visit(*t.Nested.Lengths, Reads)
 	}
-	if t.Copy != nil {
+	switch t.Kind() {
+	case CopyTask:
 		visit(t.Copy.Src, Reads)
 		visit(t.Copy.Dst, Writes)
-	}
-	if t.Memset != nil {
+	case MemsetTask:
 		visit(t.Memset.Dst, Writes)
 	}
 }

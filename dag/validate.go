@@ -40,7 +40,7 @@ func (g *Graph) validate() error {
 		}
 	}
 	clear(names)
-	bodies := map[*Body]bool{nil: true}
+	bodies := map[*Body]bool{}
 	for id := range TaskID(g.Len()) {
 		t := g.Task(id)
 		if t.Name != "" {
@@ -49,7 +49,7 @@ func (g *Graph) validate() error {
 			}
 			names[t.Name] = true
 		}
-		if !bodies[t.Body] {
+		if t.Kind() == BodyTask && !bodies[t.Body] {
 			if !bodyName.MatchString(t.Body.Name) {
 				return g.Errorf(id, "%q is not a function name", t.Body.Name)
 			}

@@ -51,7 +51,7 @@ func TestCostTableErrors(t *testing.T) {
 		"a,1\nb,1,5": "costs.csv:2: the row has 3 fields",
 		"a;1\nb;1,5": `costs.csv:2: cost "1,5" is not a duration`,
 		"nobody,1\n": "no task or kernel has any of the names",
-		"a,1\n\"b,2": "costs.csv: parse error on line 2",
+		"a,1\n\"b,2": "costs.csv:2: extraneous or missing",
 	} {
 		_, err := Read("testdata/diamond.dot", Options{Costs: tempFile(t, "costs.csv", text)})
 		if err == nil || !strings.Contains(err.Error(), want) {

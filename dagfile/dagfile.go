@@ -3,6 +3,7 @@
 package dagfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -69,55 +70,40 @@ func Read(path string, o Options) (*dag.Graph, error) {
 	if !(o.CostScale >= 0) || math.IsInf(o.CostScale, 0) {
 		return nil, fmt.Errorf("cost scale %v is not a finite number above 0", o.CostScale)
 	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
 	var table *costs.Table
 	if o.Costs != "" {
-		if table, err = costs.Read(o.Costs); err != nil {
+		var err error
+		if table, err = textfile.Parse(o.Costs, textfile.MaxBytes, func(text string) (*costs.Table, error) { return costs.Parse(o.Costs, text) }); err != nil {
 			return nil, err
 		}
 	}
-	g, err := parse(path, text, o.CostScale, table)
-	return g, textfile.InFile(path, err)
+	return textfile.Parse(path, textfile.MaxBytes, func(text string) (*dag.Graph, error) { return parse(path, text, o.CostScale, table) })
 }
 
 func parse(path, text string, scale float64, table *costs.Table) (*dag.Graph, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, textfile.ErrEmpty
 	}
-	f, err := chooseFormat(path, text)
-	if err != nil {
-		return nil, err
+	i := chooseFormat(path, text)
+	if i < 0 {
+		return nil, fmt.Errorf("unknown format; give the file one of the extensions %s", strings.Join(Extensions(), " "))
 	}
 	g := parsed.New(path)
-	if err := f.read(g, text); err != nil {
-		return nil, err
-	}
+	g.Check(textfile.Place{}, formats[i].read(g, text))
 	// A task's cost is the table's, else the file's, else an assumed one.
-	if err := g.ScaleCosts(scale); err != nil {
-		return nil, err
-	}
-	if table != nil {
-		if err := table.Apply(g); err != nil {
-			return nil, err
-		}
+	if g.ScaleCosts(scale); table != nil {
+		g.Check(textfile.Place{}, table.Apply(g))
 	}
 	g.AssumeCosts()
 	return g.Build()
 }
 
-func chooseFormat(path, text string) (format, error) {
+func chooseFormat(path, text string) int {
 	extension, head := strings.ToLower(filepath.Ext(path)), text[:min(len(text), 64<<10)]
-	i := slices.IndexFunc(formats, func(f format) bool { return slices.Contains(f.extensions, extension) })
-	if i < 0 {
-		i = slices.IndexFunc(formats, func(f format) bool { return f.signature.MatchString(head) })
+	if i := slices.IndexFunc(formats, func(f format) bool { return slices.Contains(f.extensions, extension) }); i >= 0 {
+		return i
 	}
-	if i < 0 {
-		return format{}, fmt.Errorf("unknown format; give the file one of the extensions %s", strings.Join(Extensions(), " "))
-	}
-	return formats[i], nil
+	return slices.IndexFunc(formats, func(f format) bool { return f.signature.MatchString(head) })
 }
 
 // readJSON tells the JSON formats apart by their top-level keys.
@@ -137,10 +123,8 @@ func readJSON(g *parsed.Graph, text string) error {
 	case file.Workflow != nil:
 		return file.Workflow.Read(g)
 	case file.Version == nil && file.Dependencies != nil:
-		if err := jsonfile.Decode(text, &file.TaskGraph); err != nil {
-			return err
-		}
-		return file.TaskGraph.Read(g)
+		var bare saga.TaskGraph
+		return cmp.Or(jsonfile.Decode(text, &bare), bare.Read(g))
 	case file.Version == nil && file.Tasks == nil:
 		return errors.New(`unknown JSON format: it has no "version" and "tasks" (native), "task_graph" (SAGA) or "workflow" (WfFormat)`)
 	}

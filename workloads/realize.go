@@ -3,6 +3,7 @@ package workloads
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -13,36 +14,24 @@ import (
 // idleCost is the microseconds that a task takes to load its inputs and store its output.
 const idleCost = 0.3
 
-func kindIndex(syntheticType string) int {
-	return slices.IndexFunc(syntheticKinds, func(k syntheticKind) bool { return k.name == cmp.Or(syntheticType, "mix") })
-}
-
 func findKind(syntheticType string) (*syntheticKind, error) {
-	if i := kindIndex(syntheticType); i >= 0 {
-		return &syntheticKinds[i], nil
+	for i, k := range syntheticKinds {
+		if k.name == cmp.Or(syntheticType, "mix") {
+			return &syntheticKinds[i], nil
+		}
 	}
-	var names []string
-	for _, k := range syntheticKinds {
-		names = append(names, k.name)
-	}
-	return nil, suggest.Unknown("synthetic type", syntheticType, names)
+	return nil, suggest.Unknown("synthetic type", syntheticType, slices.Sorted(maps.Keys(Nominal().Rates)))
 }
 
 // SyntheticTypes returns the known types of g's synthetic tasks, sorted: those
 // that Realize needs rates for.
-func SyntheticTypes(g *dag.Graph) []string {
-	used := make([]bool, len(syntheticKinds))
-	for id := range dag.TaskID(g.Len()) {
-		if s := g.Task(id).Synthetic; s != nil {
-			if i := kindIndex(s.Type); i >= 0 {
-				used[i] = true
+func SyntheticTypes(g *dag.Graph) (names []string) {
+	for _, k := range syntheticKinds {
+		for id := range dag.TaskID(g.Len()) {
+			if t := g.Task(id); t.Kind() == dag.SyntheticTask && cmp.Or(t.Synthetic.Type, "mix") == k.name {
+				names = append(names, k.name)
+				break
 			}
-		}
-	}
-	var names []string
-	for i, k := range syntheticKinds {
-		if used[i] {
-			names = append(names, k.name)
 		}
 	}
 	return names
@@ -58,7 +47,7 @@ func Realize(g *dag.Graph, c Calibration) (*dag.Graph, error) {
 		return nil, err
 	}
 	synthetic, standIns := r.starts[g.Len()] > 0, findStandIns(g)
-	if !synthetic && standIns == nil {
+	if !synthetic && len(standIns) == 0 {
 		return g, nil
 	}
 	b := g.Edit()
@@ -126,7 +115,7 @@ func (r *realizer) addBuffers(b *dag.Builder) {
 	}
 	r.out = add(dag.Buffer{Name: "synthetic_out", Len: r.starts[r.g.Len()], Output: true, Concurrent: true})
 	r.seed = add(seededWords("synthetic_seed", dag.DefaultThreads))
-	if slices.ContainsFunc(SyntheticTypes(r.g), func(name string) bool { return syntheticKinds[kindIndex(name)].table }) {
+	if slices.Contains(SyntheticTypes(r.g), "memory") {
 		r.table = add(seededWords("synthetic_table", 4*tableVectors))
 	}
 }

@@ -15,9 +15,8 @@ import (
 // marks are the words that a task adds to as it starts, and as it ends.
 type marks struct{ early, late []dag.Arg }
 
-// findStandIns returns nil if g has none.
-func findStandIns(g *dag.Graph) (standIns map[dag.TaskID]bool) {
-	users := make([]int, len(g.Buffers()))
+func findStandIns(g *dag.Graph) map[dag.TaskID]bool {
+	standIns, users := map[dag.TaskID]bool{}, make([]int, len(g.Buffers()))
 	for id := range dag.TaskID(g.Len()) {
 		g.Task(id).Touches(func(r dag.Ref, _ dag.Access) { users[r.Buffer]++ })
 	}
@@ -27,9 +26,6 @@ func findStandIns(g *dag.Graph) (standIns map[dag.TaskID]bool) {
 			return r.Offset == 0 && users[r.Buffer] == 1 && g.Buffers()[r.Buffer].Name == t.Name+suffix
 		}
 		if t.Kind() == dag.CopyTask && own(t.Copy.Src, ".src") && own(t.Copy.Dst, ".dst") || t.Kind() == dag.MemsetTask && own(t.Memset.Dst, ".dst") {
-			if standIns == nil {
-				standIns = map[dag.TaskID]bool{}
-			}
 			standIns[id] = true
 		}
 	}
@@ -38,7 +34,7 @@ func findStandIns(g *dag.Graph) (standIns map[dag.TaskID]bool) {
 
 // linkStandIns gives the stand-ins' edges their data, and returns the marks of each synthetic task.
 func linkStandIns(g *dag.Graph, b *dag.Builder, standIns map[dag.TaskID]bool) map[dag.TaskID]marks {
-	if standIns == nil {
+	if len(standIns) == 0 {
 		return nil
 	}
 	for _, id := range g.Order() {

@@ -49,11 +49,11 @@ func Build(text string) (*dag.Graph, error) {
 	if i < 0 {
 		return nil, suggest.Unknown("workload", name, names)
 	}
+	var g *dag.Graph
 	build := catalog[i].configure(o)
-	if err := o.Err(); err != nil {
-		return nil, fmt.Errorf("workload %q: %w", text, err)
+	if err = o.Err(); err == nil {
+		g, err = build()
 	}
-	g, err := build()
 	if err != nil {
 		return nil, fmt.Errorf("workload %q: %w", text, err)
 	}

@@ -45,7 +45,7 @@ func shapeOf(g *dag.Graph) shape {
 		t := g.Task(id)
 		s.Work += t.Cost
 		count(&s.Uncosted, t.Cost == 0)
-		count(&s.Copies, t.Copy != nil)
+		count(&s.Copies, t.Kind() == dag.CopyTask)
 		count(&s.Nested, t.Nested != nil)
 		count(&s.DeviceSized, t.Size != nil)
 	}

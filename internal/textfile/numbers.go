@@ -45,6 +45,7 @@ func Product(what string, factors []string, limit int) (int, error) {
 	return p, nil
 }
 
+// NotFinite reports whether v is NaN or infinite.
 func NotFinite(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }
 
 // Choice returns the one of the choices that name spells, in any case.

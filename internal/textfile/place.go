@@ -13,6 +13,7 @@ type Place struct {
 	N    int
 }
 
+// Line returns a line, counted from 1.
 func Line(n int) Place { return Place{N: n} }
 
 // LineAt returns the line that holds a byte of text.
@@ -27,6 +28,7 @@ func (p Place) String() string {
 	return fmt.Sprintf("line %d", p.N)
 }
 
+// Errorf returns an error at p.
 func (p Place) Errorf(format string, args ...any) error {
 	return p.Wrap(fmt.Errorf(format, args...))
 }
@@ -59,4 +61,21 @@ func InFile(path string, err error) error {
 		return fmt.Errorf("%s: %v: %w", path, placed.at, placed.err)
 	}
 	return fmt.Errorf("%s:%d: %w", path, placed.at.N, placed.err)
+}
+
+// Excerpt quotes the start of a piece of input, for a message.
+func Excerpt(s string) string {
+	const shown = 40
+	if quoted := fmt.Sprintf("%.*q", shown, s); quoted != fmt.Sprintf("%.*q", shown+1, s) {
+		return quoted + "..."
+	}
+	return fmt.Sprintf("%q", s)
+}
+
+// Count words a number of things, such as "1 task" or "2 tasks".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
 }

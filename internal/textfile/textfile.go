@@ -20,6 +20,7 @@ const (
 	MaxNesting = 1000
 )
 
+// Faults that files of any format can have.
 var (
 	ErrEmpty     = errors.New("the file is empty")
 	ErrTruncated = errors.New("the file ends too soon; is it truncated?")
@@ -27,18 +28,19 @@ var (
 	ErrTooDeep   = fmt.Errorf("nesting is deeper than the limit of %d", MaxNesting)
 )
 
-func ReadBytes(path string) ([]byte, error) {
+// ReadBytes returns a file's contents, or ErrTooLarge if they pass the limit.
+func ReadBytes(path string, limit int64) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err == nil && info.Size() > MaxBytes {
+	if info, err := f.Stat(); err == nil && info.Size() > limit {
 		return nil, InFile(path, ErrTooLarge)
 	}
 	// A pipe has no size to check beforehand.
-	data, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
-	if len(data) > MaxBytes {
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if int64(len(data)) > limit {
 		return nil, InFile(path, ErrTooLarge)
 	}
 	return data, err
@@ -46,19 +48,20 @@ func ReadBytes(path string) ([]byte, error) {
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Read returns a file's text, with every line ending in "\n". Bytes that
-// are not text are an error, since replacing them could merge two names.
-func Read(path string) (string, error) {
-	data, err := ReadBytes(path)
+// Parse gives parse a file's text, with every line ending in "\n", and names the file in its error.
+// Bytes that are not text are an error, since replacing them could merge two names.
+func Parse[T any](path string, limit int64, parse func(text string) (T, error)) (result T, err error) {
+	data, err := ReadBytes(path, limit)
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
-	text := newlines.Replace(string(data))
-	if err != nil {
-		return "", InFile(path, LineAt(text, len(text)).Errorf("this is not UTF-8 text; save the file as UTF-8"))
+	if text := newlines.Replace(string(data)); err != nil {
+		err = LineAt(text, len(text)).Errorf("this is not UTF-8 text; save the file as UTF-8")
+	} else {
+		result, err = parse(text)
 	}
-	return text, nil
+	return result, InFile(path, err)
 }
 
 // Records yields the fields of each line that has any before a comment.

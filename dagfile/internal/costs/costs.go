@@ -2,10 +2,8 @@
 package costs
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,18 +20,10 @@ type Table struct {
 	samples map[string][]float64
 }
 
-func Read(path string) (*Table, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	t, err := Parse(path, text)
-	return t, textfile.InFile(path, err)
-}
-
+// Parse reads the text of the table at path.
 func Parse(path, text string) (*Table, error) {
-	rows, err := splitRows(text)
-	if err != nil {
+	var rows []textfile.Row
+	if err := textfile.Rows(text, '#', func(r textfile.Row) error { rows = append(rows, r); return nil }); err != nil {
 		return nil, err
 	}
 	c, rows := findColumns(rows)
@@ -43,14 +33,14 @@ func Parse(path, text string) (*Table, error) {
 	t := &Table{path: path, samples: map[string][]float64{}}
 	for _, r := range rows {
 		// A stray field is most likely the rest of a number with a comma in it.
-		if len(r.fields) <= max(c.name, c.duration) || len(r.fields) > c.count {
-			return nil, r.at.Errorf("the row has %s, not %d; give a name and a duration, with a decimal point",
-				textfile.Count(len(r.fields), "field"), c.count)
+		if len(r.Fields) <= max(c.name, c.duration) || len(r.Fields) > c.count {
+			return nil, r.At.Errorf("the row has %s, not %d; give a name and a duration, with a decimal point",
+				textfile.Count(len(r.Fields), "field"), c.count)
 		}
-		name := r.fields[c.name]
-		cost, err := parsed.Cost(r.fields[c.duration], c.unit)
+		name := r.Fields[c.name]
+		cost, err := parsed.Cost(r.Fields[c.duration], c.unit)
 		if err != nil {
-			return nil, r.at.Wrap(err)
+			return nil, r.At.Wrap(err)
 		}
 		if t.samples[name] == nil {
 			t.names = append(t.names, name)
@@ -60,63 +50,12 @@ func Parse(path, text string) (*Table, error) {
 	return t, nil
 }
 
-type row struct {
-	at     textfile.Place
-	fields []string // trimmed, up to the last that is not empty
-}
-
-// separator returns the one that the last row uses, since the first may be a title.
-func separator(text string) rune {
-	var last string
-	for l := range strings.Lines(text) {
-		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
-			last = l
-		}
-	}
-	last = quotedField.ReplaceAllString(last, "")
-	switch {
-	case strings.Contains(last, ";"):
-		return ';'
-	case strings.Contains(last, "\t") && !spacedComma.MatchString(last):
-		return '\t'
-	}
-	return ','
-}
-
-// splitRows returns the rows that are not empty.
-func splitRows(text string) ([]row, error) {
-	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.Comment, r.FieldsPerRecord = separator(text), '#', -1
-	r.TrimLeadingSpace = r.Comma != '\t'
-	var rows []row
-	for {
-		fields, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		used := 0
-		for i := range fields {
-			if fields[i] = strings.TrimSpace(fields[i]); fields[i] != "" {
-				used = i + 1
-			}
-		}
-		if n, _ := r.FieldPos(0); used > 0 {
-			rows = append(rows, row{textfile.Line(n), fields[:used]})
-		}
-	}
-}
-
 type columns struct {
 	name, duration, count int
 	unit                  float64
 }
 
 var (
-	quotedField = regexp.MustCompile(`"[^"]*"`)
-	spacedComma = regexp.MustCompile(`, *\t|\t *,`)
 	nameHeading = regexp.MustCompile(`(?i)^((task|kernel)([ _]?name)?|name)$`)
 	// In order of preference, so that a profiler's summary gives its median and not its total.
 	durationHeadings = []*regexp.Regexp{
@@ -130,20 +69,20 @@ var (
 )
 
 // findColumns returns the layout of the table, and its rows below any title and header.
-func findColumns(rows []row) (columns, []row) {
+func findColumns(rows []textfile.Row) (columns, []textfile.Row) {
 	for i, r := range rows {
-		name := slices.IndexFunc(r.fields, nameHeading.MatchString)
+		name := slices.IndexFunc(r.Fields, nameHeading.MatchString)
 		if name < 0 {
 			continue
 		}
 		for _, heading := range durationHeadings {
-			if duration := slices.IndexFunc(r.fields, heading.MatchString); duration >= 0 {
-				return columns{name, duration, len(r.fields), unitOf(r.fields[duration])}, rows[i+1:]
+			if duration := slices.IndexFunc(r.Fields, heading.MatchString); duration >= 0 {
+				return columns{name, duration, len(r.Fields), unitOf(r.Fields[duration])}, rows[i+1:]
 			}
 		}
 	}
-	if len(rows) > 0 && len(rows[0].fields) == 2 && !numeric.MatchString(rows[0].fields[1]) {
-		return columns{0, 1, 2, unitOf(rows[0].fields[1])}, rows[1:]
+	if len(rows) > 0 && len(rows[0].Fields) == 2 && !numeric.MatchString(rows[0].Fields[1]) {
+		return columns{0, 1, 2, unitOf(rows[0].Fields[1])}, rows[1:]
 	}
 	return columns{0, 1, 2, 1}, rows
 }

@@ -9,7 +9,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dagbench/dagbench/dag"
@@ -25,18 +24,18 @@ import (
 // and a brief one is the node's number and then, on lines of their own, a
 // kernel's name, or a type and its details such as MEMCPY and (HtoD,4096).
 var (
-	dumpNodeName = regexp.MustCompile(`^(graph_\d+)_node_\d+$`)
-	dumpLabel    = regexp.MustCompile(`^\s*(?:\{|\d+(?: \(topoId: \d+\))?\s*\n)\s*([^|\n}]*)\s*((?s).*)`)
-	dumpNodeType = regexp.MustCompile(`^(EMPTY|HOST|GRAPH|CONDITIONAL|MEM_(ALLOC|FREE)|(EVENT|WAIT|EXT|BATCH)_[A-Z_]+|graph_\d+)\b`)
-	dumpKernel   = regexp.MustCompile(`([^|\n]*?)\s*(?:<<<(\{[\d, ]+\}|\d+), *(\{[\d, ]+\}|\d+)(?:, *(\d+))?>>>)`)
-	dumpKernelID = regexp.MustCompile(`\{ID *\|[^|]*\| *([^|}]*)`)
-	dumpCopyKind = regexp.MustCompile(`\b([HDAP])to([HDAP])\b(?: \(([^)]*)\)|, *(\d+))?`)
-	dumpExtent   = regexp.MustCompile(`\{(?:Width|Height|Depth) *\| *(\d+)\}`)
-	dumpMemset   = regexp.MustCompile(`\((\w+), *(\d+)\)`)
-	dumpTable    = regexp.MustCompile(`\{([^{}]*elementSize[^{}]*)\}\s*\|\s*\{([^{}]*)\}`)
-	dumpChild    = regexp.MustCompile(`\bgraph_\d+\b`)
+	nodeName     = regexp.MustCompile(`^(graph_\d+)_node_\d+$`)
+	labelParts   = regexp.MustCompile(`^\s*(?:\{|\d+(?: \(topoId: \d+\))?\s*\n)\s*([^|\n}]*)\s*((?s).*)`)
+	otherType    = regexp.MustCompile(`^(EMPTY|HOST|GRAPH|CONDITIONAL|MEM_(ALLOC|FREE)|(EVENT|WAIT|EXT|BATCH)_[A-Z_]+|graph_\d+)\b`)
+	kernelLaunch = regexp.MustCompile(`([^|\n]*?)\s*(?:<<<(\{[\d, ]+\}|\d+), *(\{[\d, ]+\}|\d+)(?:, *(\d+))?>>>)`)
+	kernelID     = regexp.MustCompile(`\{ID *\|[^|]*\| *([^|}]*)`)
+	copyKind     = regexp.MustCompile(`\b([HDAP])to([HDAP])\b(?: \(([^)]*)\)|, *(\d+))?`)
+	copySide     = regexp.MustCompile(`\{(?:Width|Height|Depth) *\| *(\d+)\}`)
+	briefMemset  = regexp.MustCompile(`\((\w+), *(\d+)\)`)
+	memsetTable  = regexp.MustCompile(`\{([^{}]*elementSize[^{}]*)\}\s*\|\s*\{([^{}]*)\}`)
+	childGraph   = regexp.MustCompile(`\bgraph_\d+\b`)
 
-	dumpUnescaper = strings.NewReplacer(`\n`, "\n", `\`, "")
+	unescaper = strings.NewReplacer(`\n`, "\n", `\`, "")
 )
 
 // assumedBytes is the size of a copy or memset whose label gives none.
@@ -45,64 +44,72 @@ const assumedBytes = 4096
 // Is reports whether a file is a dump. It needs the labels too, since an exported dump keeps the names.
 func Is(f *dot.File) bool {
 	return slices.ContainsFunc(f.Nodes, func(n *dot.Node) bool {
-		return dumpNodeName.MatchString(n.Name) && dumpLabel.MatchString(dumpUnescaper.Replace(f.Label(n)))
+		return nodeName.MatchString(n.Name) && labelParts.MatchString(unescaper.Replace(f.Label(n)))
 	})
 }
 
 type reader struct {
-	g *parsed.Graph
+	g    *parsed.Graph
+	node *dot.Node // being read
 	// gaps counts the nodes that each note is about.
 	gaps map[string]int
 	// launches holds the child graphs of each node that has any.
 	launches map[dag.TaskID][]string
 }
 
+// Read adds a task for each node of a dump, and the edges.
 func Read(g *parsed.Graph, f *dot.File) error {
-	r := reader{g, map[string]int{}, map[dag.TaskID][]string{}}
+	r := reader{g, nil, map[string]int{}, map[dag.TaskID][]string{}}
 	for _, n := range f.Nodes {
-		t, o, err := r.task(n, f.Label(n))
-		if err != nil {
-			return textfile.Line(n.Line).Errorf("node %q: %w", n.Name, err)
-		}
-		t.Name, o.At = n.Name, textfile.Line(n.Line)
-		if _, err := g.Add(t, o); err != nil {
-			return err
-		}
+		r.node = n
+		r.add(f.Label(n))
 	}
 	g.Notef("a CUDA graph dump has no code: synthetic work stands in for its kernels, and each copy has buffers of its own")
 	for _, gap := range slices.Sorted(maps.Keys(r.gaps)) {
 		g.Notef("%s (%s)", gap, textfile.Count(r.gaps[gap], "node"))
 	}
-	if err := r.spliceChildren(f); err != nil {
-		return err
-	}
+	err := r.spliceChildren(f)
 	f.Link(g)
-	return nil
+	return err
 }
 
-func (r *reader) task(n *dot.Node, label string) (t dag.Task, o parsed.Origin, err error) {
-	m := dumpLabel.FindStringSubmatch(dumpUnescaper.Replace(label))
-	if m == nil || !dumpNodeName.MatchString(n.Name) {
-		return t, o, errors.New("unknown task: it lacks the name and label that nodes of a CUDA graph dump have")
+func (r *reader) check(err error) {
+	if err != nil {
+		r.g.Check(textfile.Line(r.node.Line), fmt.Errorf("node %q: %w", r.node.Name, err))
 	}
+}
+
+func (r *reader) number(n int, err error) int {
+	r.check(err)
+	return n
+}
+
+func (r *reader) add(label string) {
+	m := labelParts.FindStringSubmatch(unescaper.Replace(label))
+	if m == nil || !nodeName.MatchString(r.node.Name) {
+		r.check(errors.New("unknown task: it lacks the name and label that nodes of a CUDA graph dump have"))
+		return
+	}
+	var t dag.Task
+	var kernel string
 	head, details := strings.TrimSpace(m[1]), m[2]
 	switch {
 	case head == "MEMCPY":
-		t, err = r.copy(n.Name, details)
+		t = r.copy(details)
 	case head == "MEMSET":
-		t, err = r.memset(n.Name, details)
+		t = r.memset(details)
 	case head == "KERNEL":
-		t, o.Kernel, err = r.kernel(details)
-	case dumpNodeType.MatchString(head):
-		if children := dumpChild.FindAllString(head+" "+details, -1); children != nil {
+		t, kernel = r.kernel(details)
+	case otherType.MatchString(head):
+		if children := childGraph.FindAllString(head+" "+details, -1); children != nil {
 			r.launches[r.g.Len()] = children
 		}
-		t = r.empty(dumpChild.ReplaceAllString(dumpNodeType.FindString(head), "GRAPH"))
+		t = r.empty(childGraph.ReplaceAllString(otherType.FindString(head), "GRAPH"))
 	default:
-		t, o.Kernel, err = r.kernel(head + details)
+		t, kernel = r.kernel(head + details)
 	}
-	o.Costed = o.Kernel == ""
-	return t, o, err
+	t.Name = r.node.Name
+	r.g.Add(t, parsed.Origin{At: textfile.Line(r.node.Line), Kernel: kernel, Costed: kernel == ""})
 }
 
 // empty keeps the place in the graph of a node that does no work on the device.
@@ -111,33 +118,32 @@ func (r *reader) empty(nodeType string) dag.Task {
 	return dag.Task{Synthetic: &dag.Synthetic{}, Threads: dag.WarpSize}
 }
 
-func (r *reader) kernel(text string) (t dag.Task, name string, err error) {
+func (r *reader) kernel(text string) (t dag.Task, name string) {
 	t.Synthetic = &dag.Synthetic{}
-	m := dumpKernel.FindStringSubmatch(text)
+	m := kernelLaunch.FindStringSubmatch(text)
 	if m == nil {
 		r.gaps[fmt.Sprintf("one block of %d threads is assumed; a verbose dump has the launch shapes", dag.DefaultThreads)]++
-		if id := dumpKernelID.FindStringSubmatch(text); id != nil {
+		if id := kernelID.FindStringSubmatch(text); id != nil {
 			text = id[1]
 		}
 		name, _, _ = strings.Cut(text, "\n")
-		return t, cmp.Or(strings.TrimSpace(name), "KERNEL"), nil
+		return t, cmp.Or(strings.TrimSpace(name), "KERNEL")
 	}
 	dimensions := func(s string) []string { return strings.Split(strings.Trim(s, "{}"), ",") }
-	var blocksErr, threadsErr, sharedErr error
-	t.Blocks, blocksErr = textfile.Product("the number of blocks", dimensions(m[2]), math.MaxInt32)
-	t.Threads, threadsErr = textfile.Product("the number of threads", dimensions(m[3]), dag.MaxThreads)
-	t.Shared, sharedErr = textfile.Int("shared memory", cmp.Or(m[4], "0"), 0, math.MaxInt32)
-	return t, cmp.Or(strings.TrimSpace(m[1]), "KERNEL"), cmp.Or(blocksErr, threadsErr, sharedErr)
+	t.Blocks = r.number(textfile.Product("the number of blocks", dimensions(m[2]), math.MaxInt32))
+	t.Threads = r.number(textfile.Product("the number of threads", dimensions(m[3]), dag.MaxThreads))
+	t.Shared = r.number(textfile.Int("shared memory", cmp.Or(m[4], "0"), 0, math.MaxInt32))
+	return t, cmp.Or(strings.TrimSpace(m[1]), "KERNEL")
 }
 
-func (r *reader) copy(name, text string) (dag.Task, error) {
-	m := dumpCopyKind.FindStringSubmatch(text)
+func (r *reader) copy(text string) dag.Task {
+	m := copyKind.FindStringSubmatch(text)
 	if m == nil {
 		r.gaps["a copy without a direction is assumed to stay on the device"]++
 		m = make([]string, 5)
 	}
 	if m[1] == "H" && m[2] == "H" {
-		return r.empty("host-to-host MEMCPY"), nil
+		return r.empty("host-to-host MEMCPY")
 	}
 	space := func(end string) dag.Space {
 		switch {
@@ -151,16 +157,15 @@ func (r *reader) copy(name, text string) (dag.Task, error) {
 		return dag.Pinned
 	}
 	extent := strings.Fields(m[4])
-	for _, side := range dumpExtent.FindAllStringSubmatch(text, 3) {
+	for _, side := range copySide.FindAllStringSubmatch(text, 3) {
 		extent = append(extent, side[1])
 	}
-	bytes, err := r.size(extent)
-	return dag.Task{Copy: r.g.StandInCopy(name, space(m[1]), space(m[2]), bytes)}, err
+	return dag.Task{Copy: r.g.StandInCopy(r.node.Name, space(m[1]), space(m[2]), r.size(extent))}
 }
 
-func (r *reader) memset(name, text string) (dag.Task, error) {
+func (r *reader) memset(text string) dag.Task {
 	value, extent := "0", []string(nil)
-	if m := dumpTable.FindStringSubmatch(text); m != nil {
+	if m := memsetTable.FindStringSubmatch(text); m != nil {
 		keys, values := strings.Split(m[1], "|"), strings.Split(m[2], "|")
 		for i := range min(len(keys), len(values)) {
 			switch strings.TrimSpace(keys[i]) {
@@ -170,27 +175,26 @@ func (r *reader) memset(name, text string) (dag.Task, error) {
 				extent = append(extent, values[i])
 			}
 		}
-	} else if m := dumpMemset.FindStringSubmatch(text); m != nil {
+	} else if m := briefMemset.FindStringSubmatch(text); m != nil {
 		value, extent = m[1], m[2:]
 	}
 	// A wider pattern takes the same time to write as its low byte.
-	pattern, valueErr := textfile.Int("the value", value, math.MinInt32, math.MaxUint32)
-	bytes, err := r.size(extent)
-	return dag.Task{Memset: r.g.StandInMemset(name, byte(pattern), bytes)}, cmp.Or(valueErr, err)
+	pattern := r.number(textfile.Int("the value", value, math.MinInt32, math.MaxUint32))
+	return dag.Task{Memset: r.g.StandInMemset(r.node.Name, byte(pattern), r.size(extent))}
 }
 
-func (r *reader) size(extent []string) (int, error) {
+func (r *reader) size(extent []string) int {
 	if len(extent) == 0 {
-		r.gaps["a size of "+strconv.Itoa(assumedBytes)+" bytes is assumed; a verbose dump has the sizes"]++
-		return assumedBytes, nil
+		r.gaps[fmt.Sprintf("a size of %d bytes is assumed; a verbose dump has the sizes", assumedBytes)]++
+		return assumedBytes
 	}
-	return textfile.Product("the size in bytes", extent, dag.MaxBufferBytes)
+	return r.number(textfile.Product("the size in bytes", extent, dag.MaxBufferBytes))
 }
 
 // spliceChildren runs each child graph once, between the node that launches it
 // and that node's successors. A dump draws it apart, without those edges.
 func (r *reader) spliceChildren(f *dot.File) error {
-	if len(r.launches) == 0 {
+	if len(r.launches) == 0 || r.g.Err != nil {
 		return nil
 	}
 	r.g.Notef("each child graph, conditional or not, runs once in place")
@@ -199,7 +203,7 @@ func (r *reader) spliceChildren(f *dot.File) error {
 		succs[e.From], hasPreds[e.To] = append(succs[e.From], e.To), true
 	}
 	members := map[string][]dag.TaskID{}
-	graphOf := func(id dag.TaskID) string { return dumpNodeName.FindStringSubmatch(f.Nodes[id].Name)[1] }
+	graphOf := func(id dag.TaskID) string { return nodeName.FindStringSubmatch(f.Nodes[id].Name)[1] }
 	for id := range r.g.Len() {
 		members[graphOf(id)] = append(members[graphOf(id)], id)
 	}

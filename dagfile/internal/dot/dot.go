@@ -110,16 +110,7 @@ func (f *File) Read(g *parsed.Graph) error {
 		g.Notef("warning: %v gives an edge a cost, which is ignored; give it to a task, as in a [cost=2ms]", f.place(f.edgeCost))
 	}
 	for _, n := range f.Nodes {
-		if n.Name == "" {
-			return textfile.Line(n.Line).Errorf("a task has no name")
-		}
-		t, err := f.task(g, n, costAttr)
-		if err != nil {
-			return err
-		}
-		if _, err := g.Add(t, parsed.Origin{At: textfile.Line(n.Line), Kernel: f.Label(n), Costed: n.has(costAttr) || n.has(attrRounds)}); err != nil {
-			return err
-		}
+		g.Add(f.task(g, n, costAttr), parsed.Origin{At: textfile.Line(n.Line), Kernel: f.Label(n), Costed: n.has(costAttr) || n.has(attrRounds)})
 	}
 	f.Link(g)
 	return nil
@@ -140,11 +131,10 @@ func (f *File) costAttr() int {
 	return attrCost
 }
 
-func (f *File) task(g *parsed.Graph, n *Node, costAttr int) (dag.Task, error) {
-	var first error
+func (f *File) task(g *parsed.Graph, n *Node, costAttr int) dag.Task {
 	check := func(attr int, err error) {
-		if err != nil && first == nil {
-			first = f.place(n.attrs[attr]).Errorf("task %q: %w", n.Name, err)
+		if err != nil && g.Err == nil {
+			g.Err = f.place(n.attrs[attr]).Errorf("task %q: %w", n.Name, err)
 		}
 	}
 	integer := func(attr, lo, hi int) int {
@@ -156,7 +146,7 @@ func (f *File) task(g *parsed.Graph, n *Node, costAttr int) (dag.Task, error) {
 		return v
 	}
 
-	var t dag.Task
+	t := dag.Task{Name: n.Name}
 	switch {
 	case n.has(attrCopy) && n.has(attrBytes):
 		fromName, toName, _ := strings.Cut(f.value(n.attrs[attrCopy]), " to ")
@@ -172,7 +162,6 @@ func (f *File) task(g *parsed.Graph, n *Node, costAttr int) (dag.Task, error) {
 		t.Threads = integer(attrThreads, 1, dag.MaxThreads)
 		t.Shared = integer(attrShared, 0, math.MaxInt32)
 	}
-	t.Name = n.Name
 	if n.has(costAttr) {
 		var err error
 		if text := f.value(n.attrs[costAttr]); costAttr == attrCost {
@@ -182,5 +171,5 @@ func (f *File) task(g *parsed.Graph, n *Node, costAttr int) (dag.Task, error) {
 		}
 		check(costAttr, cmp.Or(err, parsed.CheckCost(t.Cost)))
 	}
-	return t, first
+	return t
 }

@@ -187,6 +187,9 @@ func (p *parser) mention(defaults *attrs) {
 	at := p.line
 	name := p.name()
 	id, ok := p.ids[name]
+	if name == "" {
+		p.fail(textfile.Line(at).Errorf("a task has no name"))
+	}
 	if !ok {
 		p.fail(dag.CheckSize(len(p.Nodes)+1, 0))
 		id = dag.TaskID(len(p.Nodes))

@@ -13,11 +13,10 @@ import (
 
 // Write writes the shape of g.
 func Write(w io.Writer, g *dag.Graph) error {
-	names, err := export.Names(g)
-	if err != nil {
-		return err
-	}
-	var out bytes.Buffer
+	return export.Write(w, g, func(out *bytes.Buffer, names []string) { write(out, g, names) })
+}
+
+func write(out *bytes.Buffer, g *dag.Graph, names []string) {
 	out.WriteString("digraph {\n  node [shape=box];\n")
 	for id := range dag.TaskID(g.Len()) {
 		attrs := attributes(g, g.Task(id))
@@ -26,17 +25,16 @@ func Write(w io.Writer, g *dag.Graph) error {
 			attrs = append(attrs, "label="+quote(strings.ReplaceAll(names[id], "&", "&amp;")))
 		}
 		names[id] = quote(names[id])
-		fmt.Fprintf(&out, "  %s [%s];\n", names[id], strings.Join(attrs, ", "))
+		fmt.Fprintf(out, "  %s [%s];\n", names[id], strings.Join(attrs, ", "))
 	}
 	for id := range dag.TaskID(g.Len()) {
 		for _, s := range g.Succs(id) {
-			if fmt.Fprintf(&out, "  %s -> %s;\n", names[id], names[s]); out.Len() > textfile.MaxBytes {
-				return export.ErrTooLarge
+			if fmt.Fprintf(out, "  %s -> %s;\n", names[id], names[s]); out.Len() > textfile.MaxBytes {
+				return
 			}
 		}
 	}
 	out.WriteString("}\n")
-	return export.Flush(w, &out)
 }
 
 func attributes(g *dag.Graph, t *dag.Task) (attrs []string) {

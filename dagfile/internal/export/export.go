@@ -13,21 +13,23 @@ import (
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// ErrTooLarge refuses a file that could not be read back.
-var ErrTooLarge = fmt.Errorf("the file would be larger than the limit of %d MiB", textfile.MaxBytes>>20)
-
-// Flush writes a whole file, unless it is too large.
-func Flush(w io.Writer, out *bytes.Buffer) error {
-	if out.Len() > textfile.MaxBytes {
-		return ErrTooLarge
+// Write gives write a name for each task, and sends w the whole file unless it
+// is too large to read back. So write may stop once it has passed textfile.MaxBytes.
+func Write(w io.Writer, g *dag.Graph, write func(out *bytes.Buffer, names []string)) error {
+	names := distinctNames(g)
+	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
+		return fmt.Errorf("the name of task %q is not UTF-8 text", names[i])
+	}
+	var out bytes.Buffer
+	if write(&out, names); out.Len() > textfile.MaxBytes {
+		return fmt.Errorf("the file would be larger than the limit of %d MiB", textfile.MaxBytes>>20)
 	}
 	_, err := out.WriteTo(w)
 	return err
 }
 
-// Names returns a distinct name for each task: its own, or else "#" and
-// its index, with primes if another task is called that.
-func Names(g *dag.Graph) ([]string, error) {
+// distinctNames gives an unnamed task "#" and its index, with primes if another task is called that.
+func distinctNames(g *dag.Graph) []string {
 	names, taken := make([]string, g.Len()), map[string]bool{}
 	for id := range dag.TaskID(g.Len()) {
 		if name := g.Task(id).Name; strings.HasPrefix(name, "#") {
@@ -39,10 +41,7 @@ func Names(g *dag.Graph) ([]string, error) {
 			names[id] += "'"
 		}
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
-		return nil, fmt.Errorf("the name of task %q is not UTF-8 text", names[i])
-	}
-	return names, nil
+	return names
 }
 
 // StatesCost is true even of a zero cost where Read would otherwise assume one.

@@ -12,6 +12,7 @@ import (
 // A Func is a dag.Buffer's Fill.
 type Func = func(seed uint64, data []byte)
 
+// Zeros leaves the memory zeroed.
 func Zeros(uint64, []byte) {}
 
 // Pattern repeats pattern, which is one element or all of them.
@@ -39,6 +40,7 @@ func DefaultRange(t dag.Type) Range {
 	return Range{0, 1}
 }
 
+// IsFloat reports whether t is a floating-point type.
 func IsFloat(t dag.Type) bool { return t == dag.Float32 || t == dag.Float64 }
 
 // Random draws uniform elements. The buffer's name picks the stream, so that
@@ -60,32 +62,26 @@ func Random(b *dag.Buffer, r Range) Func {
 	}
 }
 
-// SetElement takes a float64, which holds a value of any type exactly.
-func SetElement(t dag.Type, data []byte, i int, v float64) {
-	switch t {
-	case dag.Uint8:
-		data[i] = uint8(v)
-	case dag.Int32:
-		dag.View[int32](data)[i] = int32(v)
-	case dag.Uint32:
-		dag.View[uint32](data)[i] = uint32(v)
-	case dag.Float32:
-		dag.View[float32](data)[i] = float32(v)
-	case dag.Float64:
-		dag.View[float64](data)[i] = v
+// An accessor reads and writes elements of one type as float64, which holds a value of any type exactly.
+type accessor struct {
+	get func(data []byte, i int) float64
+	set func(data []byte, i int, v float64)
+}
+
+func accessorOf[T dag.Element]() accessor {
+	return accessor{
+		func(data []byte, i int) float64 { return float64(dag.View[T](data)[i]) },
+		func(data []byte, i int, v float64) { dag.View[T](data)[i] = T(v) },
 	}
 }
 
-func Element(t dag.Type, data []byte, i int) float64 {
-	switch t {
-	case dag.Uint8:
-		return float64(data[i])
-	case dag.Int32:
-		return float64(dag.View[int32](data)[i])
-	case dag.Uint32:
-		return float64(dag.View[uint32](data)[i])
-	case dag.Float32:
-		return float64(dag.View[float32](data)[i])
-	}
-	return dag.View[float64](data)[i]
+var accessors = [...]accessor{
+	dag.Uint8: accessorOf[uint8](), dag.Int32: accessorOf[int32](), dag.Uint32: accessorOf[uint32](),
+	dag.Float32: accessorOf[float32](), dag.Float64: accessorOf[float64](),
 }
+
+// SetElement writes element i.
+func SetElement(t dag.Type, data []byte, i int, v float64) { accessors[t].set(data, i, v) }
+
+// Element returns element i.
+func Element(t dag.Type, data []byte, i int) float64 { return accessors[t].get(data, i) }

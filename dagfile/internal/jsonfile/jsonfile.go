@@ -55,6 +55,7 @@ func Decode[T any](text string, into *T) error {
 // A Name is a task's name, which generators also write as a number.
 type Name string
 
+// UnmarshalJSON takes a string or a number.
 func (n *Name) UnmarshalJSON(data []byte) error {
 	if data[0] == '-' || '0' <= data[0] && data[0] <= '9' {
 		*n = Name(data)

@@ -2,7 +2,6 @@
 package matrixmarket
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,12 +30,13 @@ func Read(g *parsed.Graph, text string) error {
 		return err
 	}
 	for at, fields := range textfile.Records(text, "%") {
-		parse := m.parseEntry
 		if m.rows == 0 {
-			parse = m.parseSize
+			g.Check(at, m.parseSize(g, at, fields))
+		} else {
+			g.Check(at, m.parseEntry(g, at, fields))
 		}
-		if err := parse(fields); err != nil {
-			return at.Wrap(err)
+		if g.Err != nil {
+			return g.Err
 		}
 	}
 	if m.rows == 0 || m.entries < m.declared {
@@ -50,15 +50,9 @@ func Read(g *parsed.Graph, text string) error {
 	for i, columns := range m.below {
 		slices.Sort(columns)
 		columns = slices.Compact(columns)
-		cost := float64(len(columns) + 1)
-		id, err := g.AddSynthetic("row"+strconv.Itoa(i+1), &cost, parsed.Origin{})
-		if err != nil {
-			return err
-		}
+		g.AddSynthetic("row"+strconv.Itoa(i+1), new(float64(len(columns)+1)), parsed.Origin{})
 		for _, column := range columns {
-			if err := g.Link(column, id, textfile.Place{}); err != nil {
-				return err
-			}
+			g.Link(column, dag.TaskID(i), textfile.Place{})
 		}
 	}
 	return nil
@@ -84,16 +78,13 @@ func (m *sparsity) parseBanner(text string) error {
 	return nil
 }
 
-func (m *sparsity) parseSize(fields []string) error {
+func (m *sparsity) parseSize(g *parsed.Graph, at textfile.Place, fields []string) error {
 	if len(fields) != 3 {
 		return errors.New("the size line must hold the numbers of rows, columns and entries")
 	}
-	rows, rowsErr := textfile.Int("the number of rows", fields[0], 1, dag.MaxTasks)
-	columns, columnsErr := textfile.Int("the number of columns", fields[1], 1, dag.MaxTasks)
-	entries, entriesErr := textfile.Int("the number of entries", fields[2], 0, dag.MaxEdges)
-	if err := cmp.Or(rowsErr, columnsErr, entriesErr); err != nil {
-		return err
-	}
+	rows := g.Int(at, "the number of rows", fields[0], 1, dag.MaxTasks)
+	columns := g.Int(at, "the number of columns", fields[1], 1, dag.MaxTasks)
+	entries := g.Int(at, "the number of entries", fields[2], 0, dag.MaxEdges)
 	if rows != columns {
 		return fmt.Errorf("a triangular solve needs a square matrix, not %d by %d", rows, columns)
 	}
@@ -101,22 +92,19 @@ func (m *sparsity) parseSize(fields []string) error {
 	return nil
 }
 
-func (m *sparsity) parseEntry(fields []string) error {
+func (m *sparsity) parseEntry(g *parsed.Graph, at textfile.Place, fields []string) error {
 	if m.entries++; m.entries > m.declared {
 		return fmt.Errorf("there are more entries than the %d declared", m.declared)
 	}
 	if len(fields) < m.fields {
 		return fmt.Errorf("the entry has %s, not %d; is the file truncated?", textfile.Count(len(fields), "field"), m.fields)
 	}
-	row, rowErr := textfile.Int("the row", fields[0], 1, m.rows)
-	column, columnErr := textfile.Int("the column", fields[1], 1, m.rows)
-	if err := cmp.Or(rowErr, columnErr); err != nil {
-		return err
-	}
+	row := g.Int(at, "the row", fields[0], 1, m.rows)
+	column := g.Int(at, "the column", fields[1], 1, m.rows)
 	if m.symmetric && row < column {
 		row, column = column, row
 	}
-	if row > column {
+	if row > column && g.Err == nil {
 		m.below[row-1] = append(m.below[row-1], dag.TaskID(column-1))
 	} else if row < column {
 		m.above++

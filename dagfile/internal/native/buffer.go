@@ -37,9 +37,9 @@ func (r *reader) buffer(e entry) {
 		}
 	} else if b.Output && fill.IsFloat(b.Type) {
 		b.Tolerance = defaultTolerances[b.Type]
-		r.g.Notef("%v outputs without a tolerance are verified to a relative L2 error of %g", b.Type, b.Tolerance)
+		r.Notef("%v outputs without a tolerance are verified to a relative L2 error of %g", b.Type, b.Tolerance)
 	}
-	r.bufferIDs[b.Name], r.hasOutput = r.g.AddBuffer(b), r.hasOutput || b.Output
+	r.bufferIDs[b.Name], r.hasOutput = r.AddBuffer(b), r.hasOutput || b.Output
 }
 
 func (r *reader) extent(b *dag.Buffer, v value) {
@@ -58,7 +58,7 @@ func (r *reader) extent(b *dag.Buffer, v value) {
 // contents sets b.Fill and, where the data implies it, a missing length.
 func (r *reader) contents(b *dag.Buffer, v value) {
 	switch {
-	case !v.present() || r.err != nil:
+	case !v.present() || r.Err != nil:
 	case v.Kind == yaml.SequenceNode:
 		r.setData(b, v, r.elements(b.Type, v, nil))
 	case v.Kind == yaml.MappingNode:

@@ -8,13 +8,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// A decoder takes typed values from a tree. It keeps the first error and
+// A decoder takes typed values from a tree. It leaves the first error in the graph and
 // returns zero values for what is missing or wrong, so callers check once.
-type decoder struct{ err error }
+type decoder struct{ *parsed.Graph }
 
 // A value is a node, or nil, with the name that messages give it.
 type value struct {
@@ -33,11 +34,7 @@ func (v value) place() textfile.Place {
 	return textfile.Line(v.Line)
 }
 
-func (d *decoder) check(v value, err error) {
-	if d.err == nil {
-		d.err = v.place().Wrap(err)
-	}
-}
+func (d *decoder) check(v value, err error) { d.Check(v.place(), err) }
 
 func (d *decoder) failf(v value, format string, args ...any) {
 	d.check(v, fmt.Errorf(format, args...))
@@ -48,7 +45,7 @@ func (d *decoder) expect(v value, kind yaml.Kind, wanted string) bool {
 	if v.present() && v.Kind != kind {
 		d.failf(v, "%s must be %s", v.what, wanted)
 	}
-	return d.err == nil && v.present()
+	return d.Err == nil && v.present()
 }
 
 func (d *decoder) text(v value) string {
@@ -62,9 +59,7 @@ func (d *decoder) integer(v value, lo, hi int) int {
 	if !d.expect(v, yaml.ScalarNode, "a whole number") {
 		return 0
 	}
-	n, err := textfile.Int(v.what, v.Value, lo, hi)
-	d.check(v, err)
-	return n
+	return d.Int(v.place(), v.what, v.Value, lo, hi)
 }
 
 var yamlFloats = strings.NewReplacer(".inf", "inf", ".nan", "nan", "_", "")
@@ -94,7 +89,7 @@ func (d *decoder) boolean(v value) bool {
 
 // list takes any other value as a list of one.
 func (d *decoder) list(v value, what string) []value {
-	if d.err != nil || !v.present() {
+	if d.Err != nil || !v.present() {
 		return nil
 	}
 	if v.Kind != yaml.SequenceNode {

@@ -3,7 +3,6 @@ package native
 import (
 	"bytes"
 	"encoding/base64"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,21 +30,6 @@ type describer struct {
 	bodyNames map[*dag.Body]string
 	locals    map[dag.TaskID]dag.LocalEdge
 	anchors   map[string]string // of the sources already written
-}
-
-func newDescriber(g *dag.Graph, s Syntax) (*describer, error) {
-	for _, b := range g.Buffers() {
-		if b.Fill != nil && b.Bytes() > maxFilledBytes {
-			return nil, fmt.Errorf("buffer %q has more initial data than the limit of %d MiB", b.Name, maxFilledBytes>>20)
-		}
-	}
-	names, err := export.Names(g)
-	d := &describer{s, g, names, nil, map[*dag.Body]string{}, map[dag.TaskID]dag.LocalEdge{}, map[string]string{}}
-	d.nameBodies()
-	for _, e := range g.LocalEdges() {
-		d.locals[e.To] = e
-	}
-	return d, err
 }
 
 func (d *describer) nameBodies() {

@@ -24,7 +24,6 @@ const latestVersion = 1
 // A reader reads dagbench's own format from a tree.
 type reader struct {
 	decoder
-	g         *parsed.Graph
 	hasOutput bool
 	bufferIDs map[string]dag.BufferID
 	bodies    map[string]*dag.Body
@@ -34,26 +33,18 @@ type reader struct {
 }
 
 // ReadYAML reads a native file written as YAML.
-func ReadYAML(g *parsed.Graph, text string) error {
-	root, err := parseYAML(text)
-	if err != nil {
-		return err
-	}
-	return readNative(g, root)
-}
+func ReadYAML(g *parsed.Graph, text string) error { return read(g, text, parseYAML) }
 
 // ReadJSON reads a native file that is valid JSON.
-func ReadJSON(g *parsed.Graph, text string) error {
-	root, err := parseJSON(text)
+func ReadJSON(g *parsed.Graph, text string) error { return read(g, text, parseJSON) }
+
+func read(g *parsed.Graph, text string, parse func(string) (*yaml.Node, error)) error {
+	root, err := parse(text)
 	if err != nil {
 		return err
 	}
-	return readNative(g, root)
-}
-
-func readNative(g *parsed.Graph, root *yaml.Node) error {
 	r := reader{
-		g: g, bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{},
+		decoder: decoder{g}, bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{},
 		sources: map[string]string{}, arrays: map[string]npy.Array{},
 	}
 	top := value{root, "the file"}
@@ -81,7 +72,7 @@ func readNative(g *parsed.Graph, root *yaml.Node) error {
 	if len(r.bodies) > 0 && !r.hasOutput {
 		g.Notef(`warning: no buffer has "output: true", so what the bodies compute is not verified`)
 	}
-	return r.err
+	return r.Err
 }
 
 // named returns the definition under a name, which stands at the name's line if it is empty.
@@ -95,26 +86,30 @@ func (r *reader) body(e entry) {
 	o := r.object(named("body", e), "file", "source", "function")
 	b := &dag.Body{Name: cmp.Or(r.text(o.get("function")), name), Line: 1}
 	switch v := r.exactlyOne(o, "file", "source"); {
-	case r.err != nil:
+	case r.Err != nil:
 	case v.what == "file":
-		b.File, b.Source = loadFile(r, v, r.sources, textfile.Read)
+		b.File, b.Source = loadFile(r, v, r.sources, readSource)
 	case v.Style&yaml.LiteralStyle != 0:
-		b.Source, b.File, b.Line = r.text(v), r.g.Path, v.Line+1
+		b.Source, b.File, b.Line = r.text(v), r.Path, v.Line+1
 	default:
 		// Only a literal block keeps the file's line breaks.
-		b.Source, b.File = r.text(v), fmt.Sprintf("%s (source at line %d)", r.g.Path, v.Line)
+		b.Source, b.File = r.text(v), fmt.Sprintf("%s (source at line %d)", r.Path, v.Line)
 	}
 	r.bodies[name] = b
+}
+
+func readSource(path string) (string, error) {
+	return textfile.Parse(path, textfile.MaxBytes, func(text string) (string, error) { return text, nil })
 }
 
 // loadFile reads, once, a file that v names relative to the native file.
 func loadFile[T any](r *reader, v value, cache map[string]T, read func(path string) (T, error)) (string, T) {
 	path := filepath.Clean(r.text(v))
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(r.g.Path), path)
+		path = filepath.Join(filepath.Dir(r.Path), path)
 	}
 	content, ok := cache[path]
-	if ok || r.err != nil {
+	if ok || r.Err != nil {
 		return path, content
 	}
 	// Opening a pipe could wait for ever.
@@ -132,7 +127,7 @@ func loadFile[T any](r *reader, v value, cache map[string]T, read func(path stri
 func lookUp[T any](r *reader, kind string, v value, defined map[string]T) T {
 	name := r.text(v)
 	found, ok := defined[name]
-	if !ok && r.err == nil {
+	if !ok && r.Err == nil {
 		r.check(v, suggest.Unknown(kind, name, slices.Sorted(maps.Keys(defined))))
 	}
 	return found

@@ -21,11 +21,7 @@ func (r *reader) tasks(list []value) {
 	objects := make([]object, len(list))
 	for i, v := range list {
 		objects[i] = r.object(v, taskKeys...)
-		t, o := r.task(objects[i])
-		if r.err != nil {
-			return
-		}
-		_, r.err = r.g.Add(t, o)
+		r.Add(r.task(objects[i]))
 	}
 	for i, o := range objects {
 		r.edges(dag.TaskID(i), o)
@@ -130,10 +126,10 @@ func (r *reader) ref(v value) dag.Ref {
 
 func (r *reader) offsetRef(buffer, offset value) dag.Ref {
 	id := lookUp(r, "buffer", buffer, r.bufferIDs)
-	if r.err != nil {
+	if r.Err != nil {
 		return dag.Ref{}
 	}
-	b := r.g.Buffer(id)
+	b := r.Buffer(id)
 	if offset.what == "byte_offset" {
 		return id.At(r.integer(offset, 0, b.Bytes()-1))
 	}
@@ -142,10 +138,10 @@ func (r *reader) offsetRef(buffer, offset value) dag.Ref {
 
 // byteCount defaults to the rest of the buffer.
 func (r *reader) byteCount(o object, start dag.Ref) int {
-	if r.err != nil {
+	if r.Err != nil {
 		return 0
 	}
-	return cmp.Or(r.integer(o.get("bytes"), 1, dag.MaxBufferBytes), r.g.Buffer(start.Buffer).Bytes()-start.Offset)
+	return cmp.Or(r.integer(o.get("bytes"), 1, dag.MaxBufferBytes), r.Buffer(start.Buffer).Bytes()-start.Offset)
 }
 
 func (r *reader) edges(id dag.TaskID, o object) {
@@ -154,7 +150,7 @@ func (r *reader) edges(id dag.TaskID, o object) {
 	}
 	if v := o.get("thread_local"); v.present() {
 		local := r.object(v, "from", "buffer")
-		r.g.AddLocalEdge(dag.LocalEdge{
+		r.AddLocalEdge(dag.LocalEdge{
 			From:   r.follow(id, r.require(local, "from")),
 			To:     id,
 			Buffer: lookUp(r, "buffer", r.require(local, "buffer"), r.bufferIDs),
@@ -163,11 +159,8 @@ func (r *reader) edges(id dag.TaskID, o object) {
 }
 
 // follow adds an edge to id from the task that v names, and returns that task.
-func (r *reader) follow(id dag.TaskID, v value) (from dag.TaskID) {
-	if name := r.text(v); r.err == nil {
-		if from, r.err = r.g.Find(name, v.place()); r.err == nil {
-			r.err = r.g.Link(from, id, v.place())
-		}
-	}
+func (r *reader) follow(id dag.TaskID, v value) dag.TaskID {
+	from := r.Find(r.text(v), v.place())
+	r.Link(from, id, v.place())
 	return from
 }

@@ -25,18 +25,28 @@ const (
 
 // Write writes g as a native file.
 func Write(w io.Writer, g *dag.Graph, s Syntax) error {
-	d, err := newDescriber(g, s)
-	if err != nil {
-		return err
+	for _, b := range g.Buffers() {
+		if b.Fill != nil && b.Bytes() > maxFilledBytes {
+			return fmt.Errorf("buffer %q has more initial data than the limit of %d MiB", b.Name, maxFilledBytes>>20)
+		}
 	}
-	var out bytes.Buffer
-	fmt.Fprintf(&out, [...]string{"version: %d", "{\n  \"version\": %d"}[s], latestVersion)
-	s.section(&out, "notes", "[]", len(g.Notes()), func(i int) string { return s.text(g.Notes()[i]) })
-	s.section(&out, "buffers", "{}", len(g.Buffers()), d.buffer)
-	s.section(&out, "bodies", "{}", len(d.bodies), d.body)
-	s.section(&out, "tasks", "[]", g.Len(), d.task)
+	d := &describer{s, g, nil, nil, map[*dag.Body]string{}, map[dag.TaskID]dag.LocalEdge{}, map[string]string{}}
+	d.nameBodies()
+	for _, e := range g.LocalEdges() {
+		d.locals[e.To] = e
+	}
+	return export.Write(w, g, d.write)
+}
+
+func (d *describer) write(out *bytes.Buffer, names []string) {
+	s, g := d.Syntax, d.g
+	d.names = names
+	fmt.Fprintf(out, [...]string{"version: %d", "{\n  \"version\": %d"}[s], latestVersion)
+	s.section(out, "notes", "[]", len(g.Notes()), func(i int) string { return s.text(g.Notes()[i]) })
+	s.section(out, "buffers", "{}", len(g.Buffers()), d.buffer)
+	s.section(out, "bodies", "{}", len(d.bodies), d.body)
+	s.section(out, "tasks", "[]", g.Len(), d.task)
 	out.WriteString([...]string{"\n", "\n}\n"}[s])
-	return export.Flush(w, &out)
 }
 
 // section writes a top-level list or mapping, as its brackets say. It stops once the file is too large.

@@ -2,12 +2,12 @@
 package npy
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/sbinet/npyio/npy"
+	"regexp"
+	"strings"
+	"unicode"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/textfile"
@@ -22,8 +22,9 @@ type Array struct {
 
 var types = map[string]dag.Type{"|u1": dag.Uint8, "<i4": dag.Int32, "<u4": dag.Uint32, "<f4": dag.Float32, "<f8": dag.Float64}
 
+// Read reads a .npy file.
 func Read(path string) (Array, error) {
-	data, err := textfile.ReadBytes(path)
+	data, err := textfile.ReadBytes(path, textfile.MaxBytes)
 	if err != nil {
 		return Array{}, err
 	}
@@ -31,42 +32,47 @@ func Read(path string) (Array, error) {
 	return a, textfile.InFile(path, err)
 }
 
+// Parse reads the contents of a .npy file.
 func Parse(data []byte) (Array, error) {
-	rest := bytes.NewBuffer(data)
-	header, ok := readHeader(rest)
-	if !ok {
+	dictionary, data := split(data)
+	field := func(key, value string) string {
+		return regexp.MustCompile(`['"]` + key + `['"] *: *(` + value + `)|$`).FindStringSubmatch(dictionary)[1]
+	}
+	dtype, shape := strings.Trim(field("descr", `[^,}]+`), `'" `), field("shape", `\([\d, L]*\)`)
+	t, known := types[dtype]
+	switch {
+	case dtype == "" || shape == "":
 		return Array{}, errors.New("this is not a NumPy .npy file")
-	}
-	d := header.Descr
-	t, ok := types[d.Type]
-	if !ok {
-		return Array{}, fmt.Errorf("dtype %s is none of uint8, int32, uint32, float32 and float64; convert it with astype", textfile.Excerpt(d.Type))
-	}
-	if d.Fortran {
+	case !known:
+		return Array{}, fmt.Errorf("dtype %s is none of uint8, int32, uint32, float32 and float64; convert it with astype", textfile.Excerpt(dtype))
+	case field("fortran_order", "True") != "":
 		return Array{}, errors.New("the array is in Fortran order; save numpy.ascontiguousarray of it")
 	}
-	size := t.Size()
-	for _, n := range d.Shape {
-		if n < 1 {
-			return Array{}, errors.New("the array is empty")
+	a, size := Array{Type: t, Data: data}, t.Size()
+	for side := range strings.FieldsFuncSeq(shape, func(r rune) bool { return !unicode.IsDigit(r) }) {
+		n, err := textfile.Int("a side of the shape", side, 1, textfile.MaxBytes)
+		if err != nil {
+			return Array{}, err
 		}
-		size = min(size*min(n, textfile.MaxBytes+1), textfile.MaxBytes+1)
+		a.Shape, size = append(a.Shape, n), min(size*n, textfile.MaxBytes+1)
 	}
-	if size != rest.Len() {
-		return Array{}, fmt.Errorf("%d bytes of data do not fit shape %v; is the file truncated?", rest.Len(), d.Shape)
+	if size != len(data) {
+		return Array{}, fmt.Errorf("%d bytes of data do not fit shape %v; is the file truncated?", len(data), a.Shape)
 	}
-	return Array{t, d.Shape, rest.Bytes()}, nil
+	return a, nil
 }
 
-// readHeader guards a parser that trusts the header's length and panics on odd text.
-func readHeader(b *bytes.Buffer) (header npy.Header, ok bool) {
-	defer func() { ok = recover() == nil && ok }()
-	if start := b.Bytes(); len(start) < 12 || start[6] > 1 && int(binary.LittleEndian.Uint32(start[8:])) > len(start) {
-		return header, false
+// split returns no dictionary unless the file starts with a whole header, of version 1, 2 or 3.
+func split(file []byte) (dictionary string, data []byte) {
+	if len(file) < 12 || string(file[:6]) != "\x93NUMPY" || file[6] > 3 {
+		return "", nil
 	}
-	r, err := npy.NewReader(b)
-	if err != nil {
-		return header, false
+	start, length := 12, int(binary.LittleEndian.Uint32(file[8:]))
+	if file[6] == 1 {
+		start, length = 10, length&0xffff
 	}
-	return r.Header, true
+	if start+length > len(file) || file[start+length-1] != '\n' {
+		return "", nil
+	}
+	return string(file[start : start+length]), file[start+length:]
 }

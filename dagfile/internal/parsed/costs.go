@@ -34,6 +34,7 @@ func Cost(text string, unit float64) (float64, error) {
 	return v * unit, CheckCost(v * unit)
 }
 
+// CheckCost refuses a cost that is negative or not finite.
 func CheckCost(v float64) error {
 	switch {
 	case textfile.NotFinite(v):
@@ -45,13 +46,13 @@ func CheckCost(v float64) error {
 }
 
 // ScaleCosts turns the costs into microseconds, at scale a unit unless that is zero.
-func (g *Graph) ScaleCosts(scale float64) error {
+func (g *Graph) ScaleCosts(scale float64) {
 	// Empty tasks are left out, so that they cannot make the median zero.
 	var costs []float64
 	for id := range g.Len() {
 		t := g.Task(id)
 		if err := CheckCost(t.Cost); err != nil {
-			return g.Origins[id].At.Errorf("task %q: %w", t.Name, err)
+			g.Check(g.Origins[id].At, fmt.Errorf("task %q: %w", t.Name, err))
 		}
 		if t.Cost > 0 {
 			costs = append(costs, t.Cost)
@@ -62,7 +63,7 @@ func (g *Graph) ScaleCosts(scale float64) error {
 		if scale != 0 {
 			g.Notef("warning: the file has no costs, so the cost scale changes nothing")
 		}
-		return nil
+		return
 	case scale != 0:
 		g.Notef("costs (%s) are scaled by %g us a unit", cmp.Or(g.Unit, "microseconds"), scale)
 	case g.Unit != "":
@@ -70,20 +71,21 @@ func (g *Graph) ScaleCosts(scale float64) error {
 		g.Notef("costs (%s) are scaled by %.4g us a unit, so that the median task takes %g us; --cost-scale changes that",
 			g.Unit, scale, typicalCost)
 	default:
-		return nil
+		return
 	}
 	for id := range g.Len() {
 		g.Task(id).Cost *= scale
 	}
-	return nil
 }
 
+// Median sorts the values, and returns their median.
 func Median(values []float64) float64 {
 	slices.Sort(values)
 	lo, hi := values[(len(values)-1)/2], values[len(values)/2]
 	return lo + (hi-lo)/2
 }
 
+// AssumeCosts gives a typical cost to each synthetic task that has none.
 func (g *Graph) AssumeCosts() {
 	var assumed []dag.TaskID
 	for id := range g.Len() {

@@ -4,6 +4,8 @@ package parsed
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,10 +15,12 @@ import (
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// A Graph is a graph as a reader finds it, before costs are settled.
+// A Graph is a graph as a reader finds it, before costs are settled. It keeps the
+// first error and then takes no more tasks or edges, so readers need not check each step.
 type Graph struct {
 	dag.Builder
 	Path    string
+	Err     error
 	Origins []Origin // by TaskID
 	ids     map[string]dag.TaskID
 	edges   int
@@ -34,10 +38,12 @@ type Origin struct {
 	Costed bool
 }
 
+// New returns an empty graph for the file at path.
 func New(path string) *Graph {
 	return &Graph{Path: path, ids: map[string]dag.TaskID{}, noted: map[string]bool{}}
 }
 
+// Len returns the number of tasks so far.
 func (g *Graph) Len() dag.TaskID { return dag.TaskID(len(g.Origins)) }
 
 // Name is what dag.Graph.Name will return.
@@ -57,9 +63,24 @@ func (g *Graph) Notef(format string, args ...any) {
 	}
 }
 
-func (g *Graph) Add(t dag.Task, o Origin) (dag.TaskID, error) {
-	if err := dag.CheckSize(len(g.Origins)+1, 0); err != nil {
-		return 0, o.At.Wrap(err)
+// Check keeps err, which may be nil, if it is the first.
+func (g *Graph) Check(at textfile.Place, err error) {
+	if g.Err == nil {
+		g.Err = at.Wrap(err)
+	}
+}
+
+// Int is textfile.Int, keeping its error.
+func (g *Graph) Int(at textfile.Place, what, text string, lo, hi int) int {
+	v, err := textfile.Int(what, text, lo, hi)
+	g.Check(at, err)
+	return v
+}
+
+// Add adds a task, whose name must be new.
+func (g *Graph) Add(t dag.Task, o Origin) {
+	if g.Check(o.At, dag.CheckSize(len(g.Origins)+1, 0)); g.Err != nil {
+		return
 	}
 	if part := t.Threads % dag.WarpSize; part != 0 && t.Kind() == dag.SyntheticTask {
 		t.Threads += dag.WarpSize - part
@@ -69,63 +90,50 @@ func (g *Graph) Add(t dag.Task, o Origin) (dag.TaskID, error) {
 	g.Origins = append(g.Origins, o)
 	name := g.Name(id)
 	if first, ok := g.ids[name]; ok {
-		return 0, o.At.Errorf("task %q is defined twice, first at %v", name, g.Origins[first].At)
+		g.Err = o.At.Errorf("task %q is defined twice, first at %v", name, g.Origins[first].At)
 	}
 	g.ids[name] = id
-	return id, nil
 }
 
 // AddSynthetic adds a task known only by its name and, unless nil, its cost.
-func (g *Graph) AddSynthetic(name string, cost *float64, o Origin) (dag.TaskID, error) {
+func (g *Graph) AddSynthetic(name string, cost *float64, o Origin) {
 	if name == "" {
-		return 0, o.At.Errorf("a task has no name")
+		g.Check(o.At, errors.New("a task has no name"))
 	}
 	t := dag.Task{Name: name, Synthetic: &dag.Synthetic{}}
 	if cost != nil {
 		t.Cost, o.Costed = *cost, true
 	}
-	return g.Add(t, o)
+	g.Add(t, o)
 }
 
-func (g *Graph) Find(name string, at textfile.Place) (dag.TaskID, error) {
+// Find returns the task with a name. Readers call it once every task is added,
+// so that a file may name a task before defining it.
+func (g *Graph) Find(name string, at textfile.Place) dag.TaskID {
 	id, ok := g.ids[name]
-	if !ok {
-		var names []string
-		for id := range g.Len() {
-			names = append(names, g.Name(id))
-		}
-		return 0, at.Wrap(suggest.Unknown("task", name, names))
+	if !ok && g.Err == nil {
+		g.Check(at, suggest.Unknown("task", name, slices.Sorted(maps.Keys(g.ids))))
 	}
-	return id, nil
+	return id
 }
 
-func (g *Graph) Link(from, to dag.TaskID, at textfile.Place) error {
-	if from == to {
-		return at.Errorf("task %q depends on itself", g.Name(to))
-	}
+// Link adds an edge.
+func (g *Graph) Link(from, to dag.TaskID, at textfile.Place) {
 	g.edges++
-	if err := dag.CheckSize(0, g.edges); err != nil {
-		return at.Wrap(err)
+	switch g.Check(at, dag.CheckSize(0, g.edges)); {
+	case g.Err != nil:
+	case from == to:
+		g.Err = at.Errorf("task %q depends on itself", g.Name(to))
+	default:
+		g.AddEdge(from, to)
 	}
-	g.AddEdge(from, to)
-	return nil
 }
 
-// LinkNames adds an edge. Readers call it once every task is added, so that a
-// file may name a task before defining it.
-func (g *Graph) LinkNames(from, to string, at textfile.Place) error {
-	f, err := g.Find(from, at)
-	if err != nil {
-		return err
-	}
-	t, err := g.Find(to, at)
-	if err != nil {
-		return err
-	}
-	return g.Link(f, t, at)
-}
-
+// Build validates the graph, and places any error.
 func (g *Graph) Build() (*dag.Graph, error) {
+	if g.Err != nil {
+		return nil, g.Err
+	}
 	built, err := g.Builder.Build()
 	if task, ok := errors.AsType[*dag.TaskError](err); ok {
 		return nil, g.Origins[task.Task].At.Wrap(err)

@@ -7,7 +7,7 @@ import (
 )
 
 // StandInCopy makes a copy known only by its size and direction. It gets buffers
-// of its own, so that it can be verified whatever else runs beside it.
+// of its own, so that it can be verified whatever else runs beside it, and workloads.Realize knows it by their names.
 func (g *Graph) StandInCopy(task string, from, to dag.Space, bytes int) *dag.Copy {
 	src := dag.Buffer{Name: task + ".src", Type: dag.Uint8, Len: bytes, Space: from}
 	src.Fill = fill.Random(&src, fill.DefaultRange(dag.Uint8))

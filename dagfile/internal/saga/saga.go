@@ -22,24 +22,21 @@ type TaskGraph struct {
 	} `json:"dependencies"`
 }
 
+// Read adds the tasks and edges.
 func (s *TaskGraph) Read(g *parsed.Graph) error {
 	if s.Dependencies == nil {
 		return errors.New(`the task graph has no "dependencies"; give an empty array if there are none`)
 	}
 	g.Unit = "SAGA's cost"
 	for i, t := range s.Tasks {
-		if _, err := g.AddSynthetic(string(t.Name), t.Cost, parsed.Origin{At: textfile.Place{List: "tasks", N: i}}); err != nil {
-			return err
-		}
+		g.AddSynthetic(string(t.Name), t.Cost, parsed.Origin{At: textfile.Place{List: "tasks", N: i}})
 	}
 	for i, e := range s.Dependencies {
 		at := textfile.Place{List: "dependencies", N: i}
 		if e.Source == "" || e.Target == "" {
 			return at.Errorf(`a dependency needs a "source" and a "target"`)
 		}
-		if err := g.LinkNames(string(e.Source), string(e.Target), at); err != nil {
-			return err
-		}
+		g.Link(g.Find(string(e.Source), at), g.Find(string(e.Target), at), at)
 	}
 	return nil
 }

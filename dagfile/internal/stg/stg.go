@@ -19,109 +19,83 @@ type task struct {
 	pending int
 }
 
-// Read reads a Standard Task Graph: a count n, then tasks 0 to n+1, of which
-// the first and last are dummies.
+// Read reads a count n, then tasks 0 to n+1, of which the first and last are dummies.
 func Read(g *parsed.Graph, text string) error {
 	g.Unit = "STG's processing time"
-	n, tasks, err := parse(text)
+	n, tasks, err := parse(g, text)
 	if err != nil {
 		return err
 	}
 	seen := make([]bool, n+2)
 	for _, t := range tasks {
-		if seen[t.id] {
+		switch {
+		case seen[t.id]:
 			return t.at.Errorf("task %d is defined twice", t.id)
-		}
-		seen[t.id] = true
-		if t.id != 0 && t.id != n+1 {
-			if _, err := g.AddSynthetic(strconv.Itoa(t.id), &t.cost, parsed.Origin{At: t.at}); err != nil {
-				return err
-			}
-		} else if t.cost != 0 || t.id == 0 && len(t.preds) > 0 {
+		case t.id != 0 && t.id != n+1:
+			g.AddSynthetic(strconv.Itoa(t.id), &t.cost, parsed.Origin{At: t.at})
+		case t.cost != 0 || t.id == 0 && len(t.preds) > 0:
 			return t.at.Errorf("task %d is a dummy: the entry and exit cost nothing, and the entry follows no task", t.id)
 		}
+		seen[t.id] = true
 	}
 	if len(tasks) < n+2 {
 		return fmt.Errorf("%d of %d tasks are there, counting the dummy entry and exit: %w", len(tasks), n+2, textfile.ErrTruncated)
 	}
 	for _, t := range tasks {
 		for _, p := range t.preds {
-			if p == 0 || t.id == n+1 {
-				continue
-			}
-			if err := g.LinkNames(strconv.Itoa(p), strconv.Itoa(t.id), t.at); err != nil {
-				return err
+			if p != 0 && t.id != n+1 {
+				g.Link(g.Find(strconv.Itoa(p), t.at), g.Find(strconv.Itoa(t.id), t.at), t.at)
 			}
 		}
 	}
 	return nil
 }
 
-func parse(text string) (n int, tasks []task, err error) {
+func parse(g *parsed.Graph, text string) (n int, tasks []*task, err error) {
+	t := &task{} // the latest
 	for at, fields := range textfile.Records(text, "#") {
 		switch {
 		case n == 0 && len(fields) != 1:
 			return 0, nil, at.Errorf("the first line must hold only the number of tasks")
 		case n == 0:
-			n, err = textfile.Int("the number of tasks", fields[0], 1, dag.MaxTasks)
-		case len(tasks) > 0 && tasks[len(tasks)-1].pending > 0:
-			err = tasks[len(tasks)-1].parseEdge(fields, n)
+			n = g.Int(at, "the number of tasks", fields[0], 1, dag.MaxTasks)
+		case t.pending > 0 && len(fields) != 2:
+			return 0, nil, at.Errorf("task %d still lacks %s", t.id, textfile.Count(t.pending, "predecessor"))
+		case t.pending > 0:
+			// In one variant a predecessor has a line, with a communication cost that is ignored.
+			t.follow(g, at, fields[:1], n)
+		case len(fields) < 3:
+			return 0, nil, at.Errorf("a task needs a number, a cost and a count of predecessors: %w", textfile.ErrTruncated)
 		default:
-			t := task{at: at}
-			err = t.parse(fields, n)
+			t = parseTask(g, at, fields, n)
 			tasks = append(tasks, t)
 		}
-		if err != nil {
-			return 0, nil, at.Wrap(err)
+		if g.Err != nil {
+			return 0, nil, g.Err
 		}
 	}
-	switch {
-	case n == 0:
-		return 0, nil, textfile.ErrEmpty
-	case len(tasks) > 0 && tasks[len(tasks)-1].pending > 0:
-		return 0, nil, tasks[len(tasks)-1].at.Wrap(textfile.ErrTruncated)
+	if n == 0 {
+		err = textfile.ErrEmpty
+	} else if t.pending > 0 {
+		err = t.at.Wrap(textfile.ErrTruncated)
 	}
-	return n, tasks, nil
+	return n, tasks, err
 }
 
-func (t *task) parse(fields []string, n int) (err error) {
-	if len(fields) < 3 {
-		return fmt.Errorf("a task needs a number, a cost and a count of predecessors: %w", textfile.ErrTruncated)
-	}
-	if t.id, err = textfile.Int("the task number", fields[0], 0, n+1); err != nil {
-		return err
-	}
-	if t.cost, err = strconv.ParseFloat(fields[1], 64); err != nil {
-		return fmt.Errorf("cost %s is not a number", textfile.Excerpt(fields[1]))
-	}
-	if t.pending, err = textfile.Int("the count of predecessors", fields[2], 0, dag.MaxEdges); err != nil {
-		return err
-	}
-	if listed := len(fields) - 3; listed != 0 && listed != t.pending {
-		return fmt.Errorf("task %d declares %s and lists %d", t.id, textfile.Count(t.pending, "predecessor"), listed)
-	}
-	for _, field := range fields[3:] {
-		if err := t.addPredecessor(field, n); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// parseEdge reads a line of the variant with communication costs, which are ignored.
-func (t *task) parseEdge(fields []string, n int) error {
-	if len(fields) != 2 {
-		return fmt.Errorf("task %d still lacks %s", t.id, textfile.Count(t.pending, "predecessor"))
-	}
-	return t.addPredecessor(fields[0], n)
-}
-
-func (t *task) addPredecessor(field string, n int) error {
-	p, err := textfile.Int("the predecessor", field, 0, n)
+func parseTask(g *parsed.Graph, at textfile.Place, fields []string, n int) *task {
+	cost, err := strconv.ParseFloat(fields[1], 64)
+	t := &task{at, g.Int(at, "the task number", fields[0], 0, n+1), cost, nil, g.Int(at, "the count of predecessors", fields[2], 0, dag.MaxEdges)}
 	if err != nil {
-		return fmt.Errorf("unknown task: %w", err)
+		g.Check(at, fmt.Errorf("cost %s is not a number", textfile.Excerpt(fields[1])))
+	} else if listed := len(fields) - 3; listed != 0 && listed != t.pending {
+		g.Check(at, fmt.Errorf("task %d declares %s and lists %d", t.id, textfile.Count(t.pending, "predecessor"), listed))
 	}
-	t.preds = append(t.preds, p)
-	t.pending--
-	return nil
+	t.follow(g, at, fields[3:], n)
+	return t
+}
+
+func (t *task) follow(g *parsed.Graph, at textfile.Place, preds []string, n int) {
+	for _, p := range preds {
+		t.preds, t.pending = append(t.preds, g.Int(at, "unknown task: the predecessor", p, 0, n)), t.pending-1
+	}
 }

@@ -35,6 +35,7 @@ type task struct {
 	} `json:"command"`
 }
 
+// Read adds the tasks and edges.
 func (w *Workflow) Read(g *parsed.Graph) error {
 	g.Unit = "WfFormat's seconds"
 	list, tasks, key := "specification.tasks", w.Specification.Tasks, func(t task) jsonfile.Name { return cmp.Or(t.ID, t.Name) }
@@ -49,44 +50,36 @@ func (w *Workflow) Read(g *parsed.Graph) error {
 	}
 	for i, t := range tasks {
 		o := parsed.Origin{At: textfile.Place{List: list, N: i}, Kernel: cmp.Or(t.Command.Program, string(t.Name))}
-		if _, err := g.AddSynthetic(string(key(t)), cmp.Or(t.Seconds, t.OldSeconds), o); err != nil {
-			return err
+		g.AddSynthetic(string(key(t)), cmp.Or(t.Seconds, t.OldSeconds), o)
+	}
+	for id := range g.Len() {
+		at := g.Origins[id].At
+		for _, parent := range tasks[id].Parents {
+			g.Link(g.Find(string(parent), at), id, at)
+		}
+		for _, child := range tasks[id].Children {
+			g.Link(id, g.Find(string(child), at), at)
 		}
 	}
-	for i, t := range tasks {
-		for _, parent := range t.Parents {
-			if err := g.LinkNames(string(parent), string(key(t)), textfile.Place{List: list, N: i}); err != nil {
-				return err
-			}
-		}
-		for _, child := range t.Children {
-			if err := g.LinkNames(string(key(t)), string(child), textfile.Place{List: list, N: i}); err != nil {
-				return err
-			}
-		}
-	}
-	return w.readRunTimes(g)
-}
-
-func (w *Workflow) readRunTimes(g *parsed.Graph) error {
 	for i, t := range w.Execution.Tasks {
-		at := textfile.Place{List: "execution.tasks", N: i}
-		id, err := g.Find(string(t.ID), at)
-		if err != nil {
-			return err
-		}
-		o := &g.Origins[id]
-		o.Kernel = cmp.Or(t.Command.Program, o.Kernel)
-		if t.Seconds == nil {
-			continue
-		}
-		if o.Costed {
-			return at.Errorf("task %q has two run times", t.ID)
-		}
-		if err := parsed.CheckCost(*t.Seconds); err != nil {
-			return at.Errorf("task %q: %w", t.ID, err)
-		}
-		g.Task(id).Cost, o.Costed = *t.Seconds, true
+		t.readRunTime(g, textfile.Place{List: "execution.tasks", N: i})
 	}
 	return nil
+}
+
+func (t *task) readRunTime(g *parsed.Graph, at textfile.Place) {
+	id := g.Find(string(t.ID), at)
+	if g.Err != nil {
+		return
+	}
+	o := &g.Origins[id]
+	if o.Kernel = cmp.Or(t.Command.Program, o.Kernel); t.Seconds == nil {
+		return
+	}
+	if o.Costed {
+		g.Err = at.Errorf("task %q has two run times", t.ID)
+	} else if err := parsed.CheckCost(*t.Seconds); err != nil {
+		g.Err = at.Errorf("task %q: %w", t.ID, err)
+	}
+	g.Task(id).Cost, o.Costed = *t.Seconds, true
 }

@@ -1,34 +1,22 @@
 package interp
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/dagbench/dagbench/internal/textfile"
 )
 
 var fieldNames = [fields]string{"x", "y", "re", "im"}
 
-// readPoints reads a CSV file of points. Errors number rows as the file's lines, from 1.
+// readPoints reads a CSV file of points, of any size.
 func readPoints[T float](path string, side int, p precision) ([]T, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("input: %w", err)
-	}
-	defer func() { _ = f.Close() }()
 	t := table[T]{precision: p, side: side, columns: [fields]int{0, 1, 2, 3}}
-	if err := t.read(transform.NewReader(f, unicode.BOMOverride(transform.Nop))); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return t.points, nil
+	return textfile.Parse(path, math.MaxInt64-1, t.read)
 }
 
 // A table collects the points of a file.
@@ -41,36 +29,22 @@ type table[T float] struct {
 	total, peak float64 // of the values' magnitudes
 }
 
-func (t *table[T]) read(text io.Reader) error {
-	r := csv.NewReader(text)
-	r.FieldsPerRecord, r.TrimLeadingSpace, r.ReuseRecord = -1, true, true
-	for {
-		record, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			return t.finish()
-		}
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("row %d: %w", bad.StartLine, bad.Err)
-		}
-		if err != nil {
-			return err
-		}
-		if err := t.addRow(record); err != nil {
-			row, _ := r.FieldPos(0)
-			return fmt.Errorf("row %d: %w", row, err)
-		}
+func (t *table[T]) read(text string) ([]T, error) {
+	switch err := textfile.Rows(text, 0, t.addRow); {
+	case err != nil:
+		return nil, err
+	case len(t.points) == 0:
+		return nil, errors.New("there are no points; write a row of x,y,re,im for each")
+	case t.peak > 0 && t.peak < t.smallest:
+		return nil, fmt.Errorf("the values underflow in %v: the largest is %.2g, below %.2g", t.element, t.peak, t.smallest)
 	}
+	return t.points, nil
 }
 
-func (t *table[T]) addRow(record []string) error {
-	for i := range record {
-		record[i] = strings.TrimSpace(record[i])
-	}
-	if !slices.ContainsFunc(record, func(s string) bool { return s != "" }) {
-		return nil
-	}
+func (t *table[T]) addRow(row textfile.Row) error {
+	record := row.Fields
 	if len(record) != fields {
-		return fmt.Errorf("want the 4 comma-separated fields x,y,re,im, found %d", len(record))
+		return fmt.Errorf("want the 4 fields x,y,re,im, found %d", len(record))
 	}
 	first := !t.started
 	t.started = true
@@ -116,7 +90,7 @@ func (t *table[T]) addPoint(record []string) error {
 		text := record[t.columns[i]]
 		var err error
 		p[i], err = strconv.ParseFloat(text, 64)
-		if err != nil || math.IsNaN(p[i]) || math.IsInf(p[i], 0) {
+		if err != nil || textfile.NotFinite(p[i]) {
 			return fmt.Errorf("%s is %.40q, which is not a finite number", name, text)
 		}
 	}
@@ -126,16 +100,6 @@ func (t *table[T]) addPoint(record []string) error {
 		return fmt.Errorf("the values up to here could overflow the grid in %v: their magnitudes must add up to less than %.2g", t.element, limit)
 	}
 	t.points = append(t.points, T(reduce(p[0], t.side)), T(reduce(p[1], t.side)), T(p[2]), T(p[3]))
-	return nil
-}
-
-func (t *table[T]) finish() error {
-	switch {
-	case len(t.points) == 0:
-		return errors.New("there are no points; write a row of x,y,re,im for each")
-	case t.peak > 0 && t.peak < t.smallest:
-		return fmt.Errorf("the values underflow in %v: the largest is %.2g, below %.2g", t.element, t.peak, t.smallest)
-	}
 	return nil
 }
 

@@ -16,6 +16,8 @@ func TestInputFormats(t *testing.T) {
 		"reordered":    "Imag,Y,X,Real\n4,-2.5,1,3\n0.08,6,0.5,-7\n",
 		"spreadsheet":  "\ufeff\"x\",\"y\",\"re\",\"im\"\r\n\"1\",-2.5,3,4\r\n,,,\r\n.5,+6,-7,0.08\r\n",
 		"spaces":       "\n  \n 1 ,\t-2.5, 3 ,4 \n\n0.5, 6, -7, 0.08\n \t\n",
+		"semicolons":   "x;y;re;im\n1;-2.5;3;4\n0.5;6;-7;0.08\n",
+		"tabs":         "1\t-2.5\t3\t4\r0.5\t6\t-7\t0.08\r",
 		"BOM, no head": "\ufeff1,-2.5,3,4\n0.5,6,-7,0.08\n",
 		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split("1,-2.5,3,4\n0.5,6,-7,0.08", ""), "\x00") + "\x00",
 	} {
@@ -25,29 +27,28 @@ func TestInputFormats(t *testing.T) {
 	}
 }
 
-func TestBadInputNamesFileRowAndCause(t *testing.T) {
+func TestBadInputNamesFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                           "there are no points",
-		"x,y,re,im\n":                "there are no points",
-		"1,2,3,4\n\nNaN,2,3,4\n":     `row 3: x is "NaN", which is not a finite number`,
-		"nan,nan,nan,nan\n":          `row 1: x is "nan"`,
-		"x,y,re,im\n1,-Inf,3,4\n":    `row 2: y is "-Inf"`,
-		"1,2,3,1e999\n":              `row 1: im is "1e999"`,
-		"1,2,,4\n":                   `row 1: re is ""`,
-		"l,2,3,4\n":                  `row 1: x is "l"`,
-		"1,2,3,4\nx,y,re,im\n":       `row 2: x is "x"`,
-		"a,b,c,d\n1,2,3,4\n":         `row 1: the header "a,b,c,d" has no column x`,
-		"x,x,re,im\n1,2,3,4\n":       `row 1: the header "x,x,re,im" has no column y`,
-		"1,2,3\n":                    "row 1: want the 4 comma-separated fields x,y,re,im, found 3",
-		"1;2;3;4\n":                  "row 1: want the 4 comma-separated fields x,y,re,im, found 1",
-		"1,2,3,4\n1,2,3,4,5\n":       "row 2: want the 4",
-		"1,2,3,4\n\"1,2,3,4\n":       "row 2: extraneous or missing",
-		"1,2,1e39,0\n":               "row 1: the values up to here could overflow the grid in f32",
-		"1,2,5e15,0\n1,2,0,-5e15\n":  "row 2: the values up to here could overflow",
-		"1,2,1e-50,0\n1,2,0,1e-45\n": "the values underflow in f32",
+		"":                           ": there are no points",
+		"x,y,re,im\n":                ": there are no points",
+		"1,2,3,4\n\nNaN,2,3,4\n":     `:3: x is "NaN", which is not a finite number`,
+		"nan,nan,nan,nan\n":          `:1: x is "nan"`,
+		"x,y,re,im\n1,-Inf,3,4\n":    `:2: y is "-Inf"`,
+		"1,2,3,1e999\n":              `:1: im is "1e999"`,
+		"1,2,,4\n":                   `:1: re is ""`,
+		"l,2,3,4\n":                  `:1: x is "l"`,
+		"1,2,3,4\nx,y,re,im\n":       `:2: x is "x"`,
+		"a,b,c,d\n1,2,3,4\n":         `:1: the header "a,b,c,d" has no column x`,
+		"x,x,re,im\n1,2,3,4\n":       `:1: the header "x,x,re,im" has no column y`,
+		"1,2,3\n":                    ":1: want the 4 fields x,y,re,im, found 3",
+		"1,2,3,4\n1,2,3,4,5\n":       ":2: want the 4",
+		"1,2,3,4\n\"1,2,3,4\n":       ":2: extraneous or missing",
+		"1,2,1e39,0\n":               ":1: the values up to here could overflow the grid in f32",
+		"1,2,5e15,0\n1,2,0,-5e15\n":  ":2: the values up to here could overflow",
+		"1,2,1e-50,0\n1,2,0,1e-45\n": ": the values underflow in f32",
 	} {
 		path := writeInput(t, text)
-		if _, err := readPoints[float32](path, 64, f32); err == nil || !strings.HasPrefix(err.Error(), path+": "+want) {
+		if _, err := readPoints[float32](path, 64, f32); err == nil || !strings.HasPrefix(err.Error(), path+want) {
 			t.Errorf("%q: got %v, want %q after the file's name", text, err, want)
 		}
 	}
@@ -79,7 +80,7 @@ func FuzzPoints(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		const side = 7
 		table := table[float32]{precision: f32, side: side, columns: [fields]int{0, 1, 2, 3}}
-		if table.read(strings.NewReader(text)) != nil {
+		if _, err := table.read(text); err != nil {
 			return
 		}
 		if len(table.points) == 0 || len(table.points)%fields != 0 {
