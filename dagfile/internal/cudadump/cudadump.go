@@ -195,7 +195,7 @@ func (r *reader) size(extent []string) int {
 // and that node's successors. A dump draws it apart, without those edges.
 func (r *reader) spliceChildren(f *dot.File) error {
 	if len(r.launches) == 0 || r.g.Err != nil {
-		return nil
+		return r.g.Err
 	}
 	r.g.Notef("each child graph, conditional or not, runs once in place")
 	succs, hasPreds := make([][]dag.TaskID, len(f.Nodes)), make([]bool, len(f.Nodes))
