@@ -1,12 +1,9 @@
 package backends
 
-import _ "embed" // for the CUDA source
-
-//go:embed internal/kernel/context.cuh
-var contextSource string
+import "github.com/dagbench/dagbench/internal/codegen"
 
 // ContextSource returns the CUDA definition of Ctx, which a GPU backend puts
 // before the bodies' sources. To call a body, it zeroes a Ctx and sets the
 // fields that the body reads, and two of its own: args_, the arguments as 8-byte
 // words, and shared_, the block's shared memory.
-func ContextSource() string { return contextSource }
+func ContextSource() string { return codegen.Context }

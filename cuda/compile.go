@@ -48,7 +48,10 @@ type CompileError struct{ Log string }
 func (e *CompileError) Error() string { return "the CUDA source does not compile:\n" + e.Log }
 
 // A Header is a file that a source may include by name.
-type Header struct{ Name, Text string }
+type Header struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
 
 // Compile returns the binary for src, from a cache if it can. The cache on disk
 // is in DAGBENCH_CACHE, or else in the user's cache folder.

@@ -1,41 +1,34 @@
 package dynpar
 
 import (
-	"time"
+	"slices"
+	"testing"
+	"unsafe"
 
 	"github.com/dagbench/dagbench/backends"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
-	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/execute"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
-// Sabotaged is mode=task with one task's block too large to launch.
-type Sabotaged struct {
-	backends.GPU
-	Task dag.TaskID
-}
-
-func (s Sabotaged) Prepare(g *dag.Graph, t backends.Target) (backends.Executable, error) {
-	b := s.GPU.(*backend)
-	d, err := b.design(g, t.Toolkit, t.Device.Properties)
-	if err != nil {
-		return nil, err
-	}
-	d.strategy = oversized{d.strategy.(*flow), s.Task}
-	return b.load(d, t, time.Now())
+// Sabotaged returns mode=task with one task's block too large to launch.
+func Sabotaged(tb testing.TB, task dag.TaskID) backends.Backend {
+	return &execute.Backend{Planner: oversized{configure(tb, "dynpar:mode=task"), task}}
 }
 
 type oversized struct {
-	*flow
+	*planner
 	task dag.TaskID
 }
 
-// upload spoils the node on the device alone, past the host's own checks.
-func (o oversized) upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch {
-	starts, record := o.flow.upload(l, segments, budget), []flowRecord{{}}
-	l.Scope.Fail(l.Scope.Device().Read(cuda.Bytes(record), l.Module.Global("dagbench_flow")))
-	o.nodes[o.task].threads = 2 * dag.MaxThreads
-	l.Scope.Write(record[0].nodes, cuda.Bytes(o.nodes))
-	return starts
+// Plan spoils the node that the device reads, past the host's own checks.
+func (o oversized) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
+	p, err := o.planner.Plan(g, facts)
+	if err != nil {
+		return nil, err
+	}
+	nodes := p.Tables[slices.IndexFunc(p.Tables, func(t plan.Table) bool { return t.Name == "nodes" })].Data
+	copy(nodes[int(o.task)*cuda.SizeOf[nodeRecord]()+int(unsafe.Offsetof(nodeRecord{}.threads)):], cuda.Bytes([]uint32{2 * dag.MaxThreads}))
+	return p, nil
 }

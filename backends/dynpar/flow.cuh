@@ -1,12 +1,17 @@
-// Dataflow by device-side launch: the state, and how work is launched within the pool. flow.go writes these layouts.
+// Dataflow by device-side launch: the state, and how work is launched within the pool.
+#pragma once
+#include "bodies.cuh"
+#include "launch.cuh"
+
 namespace dagbench {
 
 // What one child launch covers: a task or item, or all that a warp, a block or a grid has ready.
-enum Scope { kNone, kWarp, kBlock, kGrid };
-constexpr Scope kScope = Scope(DAG_SCOPE);
+enum Scope : u32 { kAlone, kWarp, kBlock, kGrid };
+
+constexpr u32 kSingle = 1u << 31;
 
 struct alignas(8) Edge {
-  u32 task : 31, single : 1;  // single: always one plain block
+  u32 task;  // with kSingle if it is always one plain block
   u32 preds;
 };
 
@@ -17,7 +22,7 @@ struct alignas(8) Slot {
 
 struct Node {
   u32 first_edge, edges;  // most urgent first
-  u32 entry, threads, shared;
+  u32 kernel, threads, shared;
   u32 arrivals;  // of predecessors
   u32 finished;  // blocks, less those of children that have been announced
   u32 parents;   // blocks of the task's own grid that have listed their items
@@ -40,7 +45,7 @@ struct Flow {
   u32* gathered;  // finished blocks of the grid that starts at each place in ready
   Work* deferred;
   u32 budget;  // launches in a round; 0 if the pool can hold every launch of a run
-  u32 single_entry, single_threads, single_shared;
+  u32 single_kernel, single_threads, single_shared;
 };
 
 struct Progress {
@@ -49,17 +54,15 @@ struct Progress {
   u32 listed, claimed;  // of ready, in grid scope
 };
 
-}  // namespace dagbench
+extern "C" {
+__constant__ Flow dagbench_flow;
+__device__ Progress dagbench_progress;
+}
 
-__constant__ dagbench::Flow dagbench_flow;
-__device__ dagbench::Progress dagbench_progress;
-
-#define DAG_DECLARE(n, name, threads, ...) extern "C" __global__ void name(dagbench::u32 task, dagbench::u32 part);
-DAG_ENTRIES(DAG_DECLARE)
-
-namespace dagbench {
-
-DAG_INLINE u32 width_of(u32 length) { return (u64(length) + DAG_COARSEN - 1) / DAG_COARSEN; }
+template <class S>
+DAG_INLINE u32 width_of(u32 length) {
+  return (u64(length) + S::kCoarsen - 1) / S::kCoarsen;
+}
 
 // The items that one child covers, and the threads that they need.
 struct Group {
@@ -67,52 +70,48 @@ struct Group {
   u64 threads;
 };
 
+template <class S>
 DAG_INLINE Group group_of(const Task& t, const Node& node, u32 part) {
-  constexpr u32 kItems = kScope == kNone ? 1 : kScope == kWarp ? 32 : kScope == kBlock ? kNestedThreads : ~0u;
+  constexpr u32 kItems = S::kScope == kAlone ? 1 : S::kScope == kWarp ? 32 : S::kScope == kBlock ? kNestedThreads : ~0u;
   const u32 first = (part - 1) * kItems;
-  if (kScope == kNone) return {first, 1, width_of(inner_length(t, first))};
+  if (S::kScope == kAlone) return {first, 1, width_of<S>(inner_length(t, first))};
   if (t.lengths) return {first, u32(node.totals[part - 1] >> 32), u32(node.totals[part - 1])};
-  const u32 items = min(kItems, size_of(t).extent - first);
-  return {first, items, u64(items) * width_of(t.inner)};
+  const u32 items = min(kItems, size_of<S>(t).extent - first);
+  return {first, items, u64(items) * width_of<S>(t.inner)};
 }
 
 DAG_INLINE u32 blocks_for(u64 threads) { return (threads + kNestedThreads - 1) / kNestedThreads; }
 
+template <class S>
 __device__ __noinline__ void launch_now(Work w) {
   const Flow& flow = dagbench_flow;
-  u32 entry = flow.single_entry, blocks = w.part, threads = flow.single_threads, shared = flow.single_shared, id;
+  u32 kernel = flow.single_kernel, blocks = w.part, threads = flow.single_threads, shared = flow.single_shared, id;
   if (w.task & kGathered) {
     id = *static_cast<volatile u32*>(flow.ready + (w.task & ~kGathered)) - 1;
   } else {
     const Node& node = flow.nodes[id = w.task];
-    entry = node.entry, threads = node.threads, shared = node.shared;
+    kernel = node.kernel, threads = node.threads, shared = node.shared;
     if (w.part == 0) {
       // A task of no blocks still takes one, to release its successors.
-      blocks = max(size_of(flow.tasks[id]).blocks, 1u);
+      blocks = max(size_of<S>(flow.tasks[id]).blocks, 1u);
     } else {
-      const u64 needed = group_of(flow.tasks[id], node, w.part).threads;
+      const u64 needed = group_of<S>(flow.tasks[id], node, w.part).threads;
       blocks = blocks_for(needed);
       threads = min(u64(kNestedThreads), (needed + 31) / 32 * 32);
     }
   }
-  switch (entry) {
-#define DAG_CASE(n, name, threads_, ...)                                              \
-  case n: {                                                                           \
-    const Shape s = pack({blocks, threads, shared}, DAG_LANES_##n);                   \
-    name<<<s.blocks, s.threads, s.shared, cudaStreamFireAndForget>>>(w.task, w.part); \
-  } break;
-    DAG_ENTRIES(DAG_CASE)
-  }
+  S::Children::template launch<S>(kernel, {blocks, threads, shared}, cudaStreamFireAndForget, w.task, w.part);
   count_launches(launched(id));
 }
 
 // A grid keeps its place in the pool until all its descendants end, and nothing tells a kernel when that is. So a run
 // goes in rounds of at most `budget` launches, and what finds the budget spent waits in memory for the next round.
+template <class S>
 DAG_INLINE void launch(Work w) {
   if (dagbench_flow.budget && atomicAdd(&dagbench_progress.spent, 1) >= dagbench_flow.budget) {
     dagbench_flow.deferred[atomicAdd(&dagbench_progress.deferred, 1)] = w;
   } else {
-    launch_now(w);
+    launch_now<S>(w);
   }
 }
 

@@ -2,23 +2,19 @@ package dynpar
 
 import (
 	"cmp"
-	_ "embed" // for the CUDA source
 	"slices"
 
+	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/backends/internal/estimate"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
 	"github.com/dagbench/dagbench/backends/internal/segment"
-	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
 var (
-	//go:embed flow.cuh
-	flowHeader string
-	//go:embed nested.cuh
-	nestedHeader string
-	//go:embed flow.cu
-	flowSource string
+	singlesEntry = codegen.Entry{Header: "release.cuh", Function: "run_singles", Parameters: "u32 task, u32 part"}
+	wideEntry    = codegen.Entry{Header: "release.cuh", Function: "run_wide", Parameters: "u32 task, u32 part"}
 )
 
 // scope is the Scope of flow.cuh.
@@ -49,13 +45,13 @@ type flowOptions struct {
 type (
 	edgeRecord struct{ task, preds uint32 }
 	nodeRecord struct {
-		firstEdge, edges, entry, threads, shared uint32
-		_                                        [3]uint32
-		slots, totals                            cuda.Ptr
+		firstEdge, edges, kernel, threads, shared uint32
+		arrivals, finished, parents               uint32
+		slots, totals                             plan.Pointer
 	}
 	flowRecord struct {
-		tasks, nodes, edges, ready, gathered, deferred cuda.Ptr
-		budget, entry, threads, shared                 uint32
+		tasks, nodes, edges, ready, gathered, deferred    plan.Pointer
+		budget, singleKernel, singleThreads, singleShared uint32
 	}
 )
 
@@ -70,30 +66,25 @@ type flow struct {
 	common nodeRecord
 	// tasks and children bound the launches of a run: of tasks' own grids, and of nested ones' children.
 	tasks, children int
-	// singleEntries counts the kernels that run single tasks, which come first.
-	singleEntries int
 }
 
-func newFlow(p *kernel.Program, segments segment.Partition, o flowOptions) *flow {
-	f := &flow{flowOptions: o, nodes: make([]nodeRecord, p.Graph.Len()+len(segments.Parts))}
-	f.chooseKernels(p)
-	f.link(p.Graph, segments)
-	p.Define("DAG_SCOPE", int(o.scope))
-	p.Define("DAG_THRESHOLD", o.threshold)
-	p.Define("DAG_COARSEN", o.coarsen)
-	p.Flag("DAG_CONTINUE", o.continuation)
-	p.Append("flow.cuh", flowHeader)
-	p.Append("nested.cuh", nestedHeader)
-	p.Append("flow.cu", flowSource)
+func newFlow(b *build.Builder, segments segment.Partition, o flowOptions) *flow {
+	f := &flow{flowOptions: o, nodes: make([]nodeRecord, b.Graph.Len()+len(segments.Parts))}
+	f.chooseKernels(b)
+	f.link(b.Graph, segments)
+	b.Set("kScope", int(o.scope))
+	b.Set("kThreshold", o.threshold)
+	b.Set("kCoarsen", o.coarsen)
+	b.Flag("kContinue", o.continuation)
 	return f
 }
 
-func (f *flow) chooseKernels(p *kernel.Program) {
+func (f *flow) chooseKernels(b *build.Builder) {
 	var singles, others []dag.TaskID
-	for id := range dag.TaskID(p.Graph.Len()) {
-		if t := p.Graph.Task(id); kernel.Single(t) {
+	for id := range dag.TaskID(b.Graph.Len()) {
+		if t := b.Graph.Task(id); build.Single(t) {
 			singles = append(singles, id)
-		} else if t.Body != nil {
+		} else if t.Kind() == dag.BodyTask {
 			others = append(others, id)
 			if t.Nested != nil && (t.Nested.Lengths != nil || t.Nested.Inner >= f.threshold) {
 				f.children += f.scope.children(t.Nested.Items)
@@ -101,25 +92,22 @@ func (f *flow) chooseKernels(p *kernel.Program) {
 		}
 	}
 	f.tasks = len(singles) + len(others)
-	shape := func(tasks ...dag.TaskID) nodeRecord {
-		threads, shared := p.Shape(tasks)
-		return nodeRecord{entry: uint32(p.Entry(tasks...)), threads: uint32(threads), shared: uint32(shared)}
+	shape := func(entry codegen.Entry, tasks ...dag.TaskID) nodeRecord {
+		threads, shared := b.Shape(tasks)
+		return nodeRecord{kernel: uint32(b.OneOf(entry, tasks...)), threads: uint32(threads), shared: uint32(shared)}
 	}
 	// A block that gathers or keeps tasks cannot know beforehand which it will get.
 	shared := len(singles) > 0 && (f.scope != noScope || f.continuation)
 	if shared {
-		f.common = shape(singles...)
+		f.common = shape(singlesEntry, singles...)
 	}
 	for _, id := range singles {
 		if f.nodes[id] = f.common; !shared {
-			f.nodes[id] = shape(id)
+			f.nodes[id] = shape(singlesEntry, id)
 		}
 	}
-	f.singleEntries = len(p.Entries)
-	p.Define("DAG_SINGLE_ENTRIES", f.singleEntries)
-	p.SealEntries()
 	for _, id := range others {
-		f.nodes[id] = shape(id)
+		f.nodes[id] = shape(wideEntry, id)
 	}
 }
 
@@ -145,7 +133,7 @@ func (f *flow) link(g *dag.Graph, segments segment.Partition) {
 		added := f.edges[first:]
 		slices.SortStableFunc(added, func(a, b edgeRecord) int { return cmp.Compare(remaining[b.task], remaining[a.task]) })
 		for i, e := range added {
-			if kernel.Single(g.Task(dag.TaskID(e.task))) {
+			if build.Single(g.Task(dag.TaskID(e.task))) {
 				added[i].task |= singleBit
 			}
 		}
@@ -162,39 +150,37 @@ func (f *flow) link(g *dag.Graph, segments segment.Partition) {
 // A nested task's children are independent, so rounds cost them less than a large pool would.
 func (f *flow) pendingAtOnce() int { return f.tasks }
 
-// A single task's whole block tells its successors, so it cannot be a lane of another.
-func (f *flow) firstPackable() int { return f.singleEntries }
-
-func (f *flow) upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch {
+func (f *flow) starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch {
 	const wordBytes, pairBytes = 4, 8
-	g, s := l.Graph, l.Scope
+	g := b.Graph
 	for id := range dag.TaskID(g.Len()) {
 		t, node := g.Task(id), &f.nodes[id]
-		if t.Body != nil {
-			l.Account(l.Kernels[node.entry], int(node.threads), int(node.shared), estimate.Duration(g, id))
+		if t.Kind() == dag.BodyTask {
+			b.Use(int(node.kernel), plan.Use{Threads: int(node.threads), Shared: int(node.shared), Time: estimate.Duration(g, id)})
 		}
 		if n := t.Nested; n != nil && n.Lengths != nil && f.scope != noScope {
-			node.slots = s.Alloc(pairBytes * n.Items)
-			node.totals = s.Zeroed(pairBytes * (1 + f.scope.children(n.Items))).Add(pairBytes)
+			node.slots = b.Zeroed("slots", pairBytes*n.Items)
+			node.totals = b.Zeroed("totals", pairBytes*(1+f.scope.children(n.Items))).Add(pairBytes)
 		}
 	}
 	record := flowRecord{
-		tasks: l.UploadAllRecords(), nodes: cuda.Upload(s, f.nodes), edges: cuda.Upload(s, f.edges),
-		ready: s.Zeroed(wordBytes * len(f.edges)), gathered: s.Zeroed(wordBytes * g.Len()),
-		entry: f.common.entry, threads: f.common.threads, shared: f.common.shared,
+		tasks: b.AddAllTasks(), nodes: b.Add(plan.NewTable("nodes", f.nodes)), edges: b.Add(plan.NewTable("edges", f.edges)),
+		ready: b.Zeroed("ready", wordBytes*len(f.edges)), gathered: b.Zeroed("gathered", wordBytes*g.Len()),
+		singleKernel: f.common.kernel, singleThreads: f.common.threads, singleShared: f.common.shared,
 	}
 	if launches := f.tasks + f.children; launches > budget {
-		record.budget, record.deferred = uint32(budget), s.Alloc(pairBytes*launches)
+		record.budget, record.deferred = uint32(budget), b.Zeroed("deferred", pairBytes*launches)
 	}
-	s.Write(l.Module.Global("dagbench_flow"), cuda.Bytes([]flowRecord{record}))
+	state := plan.NewTable("dagbench_flow", []flowRecord{record})
+	state.Variable = true
+	b.Add(state)
 
-	start := l.Module.Kernel("dynpar_start", 0)
-	for _, name := range []string{"dynpar_round", "dynpar_resume"} {
-		l.Module.Kernel(name, 0) // loaded now, not in the first run
-	}
-	starts := make([]cuda.Launch, len(segments.Parts))
+	start := b.Helper("dynpar_start", codegen.Entry{Header: "release.cuh", Function: "start", Parameters: "u64 source"})
+	b.Helper("dynpar_round", codegen.Entry{Header: "release.cuh", Function: "begin_round"})
+	b.Helper("dynpar_resume", codegen.Entry{Header: "release.cuh", Function: "resume", Parameters: "u32 first, u32 count"})
+	starts := make([]plan.Launch, len(segments.Parts))
 	for part := range starts {
-		starts[part] = cuda.Launch{Kernel: start, Blocks: 1, Threads: dag.DefaultThreads, Args: cuda.Args{uint64(g.Len() + part)}}
+		starts[part] = plan.Launch{Kernel: start, Blocks: 1, Threads: dag.DefaultThreads, Args: []plan.Arg{{Number: g.Len() + part}}}
 	}
 	return starts
 }

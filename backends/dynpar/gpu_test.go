@@ -20,7 +20,7 @@ import (
 
 func TestFailedLaunchFailsTheRowOnGPU(t *testing.T) {
 	m := dagbenchtest.GPU(t)
-	broken := dynpar.Sabotaged{GPU: dagbenchtest.Backend(t, "dynpar:mode=task").Backend.(backends.GPU), Task: 3}
+	broken := dynpar.Sabotaged(t, 3)
 	rows, err := m.Measure(t.Context(), "chain", testenv.Workload(t, "chain:steps=6"), []harness.Entry{{Backend: broken}}, harness.Options{Samples: 1})
 	if err != nil {
 		t.Fatal(err)

@@ -1,11 +1,11 @@
-// What every mode shares: each device-side launch is checked and counted.
+// Device-side launches, each checked and counted.
+#pragma once
+#include "task.cuh"
 
 // Launches over all runs.
 __device__ unsigned long long dagbench_launches;
 
 namespace dagbench {
-
-constexpr u32 kNoTask = ~0u;
 
 // Call after each launch. A failed one is otherwise lost without a word to the host.
 DAG_INLINE bool launched(u32 task) {
@@ -15,5 +15,38 @@ DAG_INLINE bool launched(u32 task) {
 }
 
 DAG_INLINE void count_launches(u32 launches) { atomicAdd(&dagbench_launches, launches); }
+
+struct Shape {
+  u32 blocks, threads, shared;
+};
+
+// A child grid gets the smallest share of each SM's memory that holds one of its blocks, whatever its kernel asks for.
+// So blocks with much shared memory are packed, as workers of one larger block, once every SM has one.
+template <class S, class Worker>
+DAG_INLINE Shape pack(Shape s) {
+  if (!Worker::kPacked) return s;
+  const u32 workers = min(Worker::kMost, (s.blocks + S::kSMs - 1) / S::kSMs);
+  return {(s.blocks + workers - 1) / workers, Worker::kThreads * workers, Worker::kShared * workers};
+}
+
+template <u32 kNumber, auto kKernel, class Worker>
+struct Child {
+  template <class S, class... Args>
+  static DAG_INLINE bool launch_if(u32 kernel, Shape s, cudaStream_t stream, Args... args) {
+    if (kernel != kNumber) return false;
+    s = pack<S, Worker>(s);
+    kKernel<<<s.blocks, s.threads, s.shared, stream>>>(args...);
+    return true;
+  }
+};
+
+// The module's kernels that run bodies, which S::Children lists.
+template <class... Each>
+struct AnyChild {
+  template <class S, class... Args>
+  static DAG_INLINE void launch(u32 kernel, Shape s, cudaStream_t stream, Args... args) {
+    (void)(Each::template launch_if<S>(kernel, s, stream, args...) || ...);
+  }
+};
 
 }  // namespace dagbench

@@ -1,81 +1,87 @@
 package dynpar
 
 import (
-	_ "embed" // for the CUDA source
-
 	"github.com/dagbench/dagbench/backends/internal/batch"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
+	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
-//go:embed levels.cu
-var levelsSource string
+var (
+	tailEntry   = codegen.Entry{Header: "levels.cuh", Function: "run_and_launch_next", Parameters: "const Task* tasks, const Chain* chains, u64 count, Grid* next"}
+	parentEntry = codegen.Entry{Header: "levels.cuh", Function: "queue_grids", Parameters: "Grid* at, u64 budget"}
+)
 
 // levels runs a child grid for each level.
 type levels struct {
-	code batch.Code
+	batch.Grouping
 	tail bool
 }
 
-func newLevels(p *kernel.Program, plan batch.Plan, tail bool) *levels {
-	v := &levels{batch.Generate(p, plan), tail}
-	p.Flag("DAG_TAIL", tail)
-	p.Append("levels.cu", levelsSource)
-	return v
+func newLevels(b *build.Builder, grids batch.Grouping, name string, tail bool) (*levels, string) {
+	how := ", ordered "
+	if tail {
+		how = ", tail-launched "
+	}
+	return &levels{grids, tail}, grids.Describe(b) + how + name
 }
 
 func (v *levels) pendingAtOnce() int {
 	if v.tail {
 		return 1
 	}
-	return len(v.code.Grids)
+	return len(v.Grids)
 }
 
-func (*levels) firstPackable() int { return 0 }
-
-// gridRecord is the Grid of levels.cu.
+// gridRecord is the Grid of levels.cuh.
 type gridRecord struct {
-	tasks, strands                        uint64
-	count, blocks, threads, shared, entry uint32
-	sized, task, _                        uint32
+	tasks, chains                          plan.Pointer
+	count, blocks, threads, shared, kernel uint32
+	sized, task, arrivals                  uint32
 }
 
-func (v *levels) upload(l *kernel.Loaded, segments segment.Partition, budget int) []cuda.Launch {
-	grids := v.code.Upload(l)
-	starts := make([]cuda.Launch, len(segments.Parts))
-	first := make([]int, len(segments.Parts))
+func (v *levels) starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch {
+	entry := batch.Entry
+	if v.tail {
+		entry = tailEntry
+	}
+	starts, first := make([]plan.Launch, len(segments.Parts)), make([]int, len(segments.Parts))
 	var records []gridRecord
-	for i, launch := range grids {
-		if v.code.Entries[i] < 0 {
+	for i, launch := range v.Launches(b, entry) {
+		if launch.Blocks == 0 {
 			continue
 		}
-		head := v.code.Grids[i].Strands[0][0]
-		if part := segments.Of[head]; starts[part].Kernel == nil {
+		b.Use(launch.Kernel, plan.Use{Threads: launch.Threads, Shared: launch.Shared, Time: v.Grids[i].Time})
+		head := v.Grids[i].Chains[0][0]
+		if part := segments.Of[head]; starts[part].Blocks == 0 {
 			records = append(records, gridRecord{}) // ends the segment before
 			starts[part], first[part] = launch, len(records)
 		}
 		r := gridRecord{
-			tasks: launch.Args[0], strands: launch.Args[1], count: uint32(launch.Args[2]),
+			tasks: launch.Args[0].Pointer, chains: launch.Args[1].Pointer, count: uint32(launch.Args[2].Number),
 			blocks: uint32(launch.Blocks), threads: uint32(launch.Threads), shared: uint32(launch.Shared),
-			entry: uint32(v.code.Entries[i]), task: uint32(head),
+			kernel: uint32(launch.Kernel), task: uint32(head),
 		}
-		if l.Graph.Task(head).Size != nil {
+		if b.Graph.Task(head).Size != nil {
 			r.sized = 1
 		}
 		records = append(records, r)
 	}
-	base := cuda.Upload(l.Scope, append(records, gridRecord{}))
-	at := func(i int) uint64 { return uint64(base.Add(i * cuda.SizeOf[gridRecord]())) }
+	table := b.Add(plan.NewTable("grids", append(records, gridRecord{})))
+	at := func(i int) plan.Arg { return plan.Arg{Pointer: table.Add(i * cuda.SizeOf[gridRecord]())} }
 	if v.tail {
-		for part := range starts {
-			starts[part].Args[3] = at(first[part] + 1)
+		for part, start := range starts {
+			if start.Blocks > 0 {
+				start.Args[3] = at(first[part] + 1)
+			}
 		}
 		return starts
 	}
-	parent := l.Module.Kernel("dynpar_parent", 0)
+	parent := b.Helper("dynpar_parent", parentEntry)
 	for part := range starts {
-		starts[part] = cuda.Launch{Kernel: parent, Blocks: 1, Threads: 1, Args: cuda.Args{at(first[part]), uint64(budget)}}
+		starts[part] = plan.Launch{Kernel: parent, Blocks: 1, Threads: 1, Args: []plan.Arg{at(first[part]), {Number: budget}}}
 	}
 	return starts
 }

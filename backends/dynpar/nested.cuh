@@ -1,11 +1,15 @@
 // A nested task: a parent thread for each item, and child grids for the inner loops.
+#pragma once
+#include "flow.cuh"
+
 namespace dagbench {
 
 // Counts a child's blocks against its task before they can exist, so that the task cannot seem finished.
+template <class S>
 DAG_INLINE void spawn(Node& node, u32 task, u32 part, u64 threads) {
   if (threads == 0) return;
   if (node.edges) atomicSub(&node.finished, blocks_for(threads));
-  launch({task, part});
+  launch<S>({task, part});
 }
 
 // Lists the items that need threads, for their child to search. One atomic on a packed pair gives a warp its places
@@ -25,18 +29,19 @@ DAG_INLINE u64 list_items(Slot* slots, u64* total, u32 item, u32 width) {
   return __shfl_sync(kWholeWarp, sum, 31);
 }
 
+template <class S>
 DAG_INLINE void spawn_varied(Node& node, u32 task, u32 item, u32 width, u32 parents) {
   __shared__ u64 block_total;
   const auto publish = [&](u32 group, u64 total) {
     node.totals[group] = total;
-    spawn(node, task, group + 1, u32(total));
+    spawn<S>(node, task, group + 1, u32(total));
   };
-  if (kScope == kWarp) {
+  if (S::kScope == kWarp) {
     const u64 total = list_items(node.slots + item / 32 * 32, nullptr, item, width);
     // A child is promised only its launching thread's writes, or its block's after a barrier.
     __syncthreads();
     if (item % 32 == 0 && total) publish(item / 32, total);
-  } else if (kScope == kBlock) {
+  } else if (S::kScope == kBlock) {
     if (threadIdx.x == 0) block_total = 0;
     __syncthreads();
     list_items(node.slots + blockIdx.x * kNestedThreads, &block_total, item, width);
@@ -49,30 +54,30 @@ DAG_INLINE void spawn_varied(Node& node, u32 task, u32 item, u32 width, u32 pare
   }
 }
 
-template <int N>
+template <class S, class Body>
 DAG_INLINE void run_parent(const Task& t, Node& node, const Ctx& c, Size size) {
   const u32 item = blockIdx.x * kNestedThreads + threadIdx.x;
   u32 length = item < size.extent ? inner_length(t, item) : 0;
-  if (length < DAG_THRESHOLD) {
-    run_slice<N>(c, item, 0, length, 1);
+  if (length < S::kThreshold) {
+    run_slice<Body>(c, item, 0, length, 1);
     length = 0;
   }
-  if (kScope == kNone) return spawn(node, t.id, item + 1, width_of(length));
-  if (t.lengths) return spawn_varied(node, t.id, item, width_of(length), size.blocks);
+  if (S::kScope == kAlone) return spawn<S>(node, t.id, item + 1, width_of<S>(length));
+  if (t.lengths) return spawn_varied<S>(node, t.id, item, width_of<S>(length), size.blocks);
   // Equal lengths need no list, so a group's first thread can launch for all of it.
-  const u32 group = kScope == kWarp ? item / 32 : kScope == kBlock ? blockIdx.x : 0;
-  if (length && item == group * (kScope == kWarp ? 32 : kNestedThreads)) {
-    spawn(node, t.id, group + 1, group_of(t, node, group + 1).threads);
+  const u32 group = S::kScope == kWarp ? item / 32 : S::kScope == kBlock ? blockIdx.x : 0;
+  if (length && item == group * (S::kScope == kWarp ? 32 : kNestedThreads)) {
+    spawn<S>(node, t.id, group + 1, group_of<S>(t, node, group + 1).threads);
   }
 }
 
-template <int N>
+template <class S, class Body>
 DAG_INLINE void run_child(const Task& t, const Node& node, const Ctx& c, u32 part) {
-  const Group group = group_of(t, node, part);
+  const Group group = group_of<S>(t, node, part);
   const u64 me = u64(blockIdx.x) * blockDim.x + threadIdx.x;
   if (me >= group.threads) return;
   u32 item = group.first, first = me;
-  if (kScope != kNone && t.lengths) {
+  if (S::kScope != kAlone && t.lengths) {
     const Slot* slots = node.slots + group.first;
     u32 lo = 0;
     for (u32 hi = group.items; hi - lo > 1;) {
@@ -81,12 +86,12 @@ DAG_INLINE void run_child(const Task& t, const Node& node, const Ctx& c, u32 par
     }
     item = slots[lo].item;
     first -= slots[lo].start;
-  } else if (kScope != kNone) {
-    item += me / width_of(t.inner);
-    first = me % width_of(t.inner);
+  } else if (S::kScope != kAlone) {
+    item += me / width_of<S>(t.inner);
+    first = me % width_of<S>(t.inner);
   }
   const u32 length = inner_length(t, item);
-  run_slice<N>(c, item, first, length, width_of(length));
+  run_slice<Body>(c, item, first, length, width_of<S>(length));
 }
 
 }  // namespace dagbench

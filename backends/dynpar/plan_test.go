@@ -1,40 +1,46 @@
 package dynpar
 
 import (
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
-	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/execute"
 	"github.com/dagbench/dagbench/internal/testenv"
 	"github.com/dagbench/dagbench/spec"
 )
 
-func configure(tb testing.TB, text string) *backend {
+func configure(tb testing.TB, text string) *planner {
 	tb.Helper()
-	_, o, err := spec.Parse(text)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	b := New(o).(*backend)
-	if err := o.Err(); err != nil {
-		tb.Fatal(err)
-	}
-	return b
+	return testenv.Configure(tb, New, text).(*execute.Backend).Planner.(*planner)
+}
+
+func TestHeadersCompileAlone(t *testing.T) { testenv.CompileAlone(t, headers) }
+
+func TestLayouts(t *testing.T) {
+	testenv.Layouts(t, headers, map[string]reflect.Type{
+		"Grid": reflect.TypeFor[gridRecord](), "Edge": reflect.TypeFor[edgeRecord](),
+		"Node": reflect.TypeFor[nodeRecord](), "Flow": reflect.TypeFor[flowRecord](),
+	})
 }
 
 func TestFlowReleasesEachTaskOnceAfterItsPredecessors(t *testing.T) {
-	b := configure(t, "dynpar:mode=task")
 	rapid.Check(t, func(t *rapid.T) {
 		g := testenv.Graph(t, true)
-		d, err := b.plan(g, cuda.Typical(90))
+		b, err := build.NewLowered("test", g, testenv.H100(), codegen.Loop)
 		if err != nil {
 			t.Fatal(err)
 		}
-		f, done, arrivals := d.strategy.(*flow), map[dag.TaskID]bool{}, map[dag.TaskID]uint32{}
-		for part, tasks := range d.segments.Parts {
+		segments := segment.Cut(b.Graph)
+		f, done, arrivals := newFlow(b, segments, flowOptions{}), map[dag.TaskID]bool{}, map[dag.TaskID]uint32{}
+		for part, tasks := range segments.Parts {
 			for finished := []int{g.Len() + part}; len(finished) > 0; finished = finished[1:] {
 				node := f.nodes[finished[0]]
 				done[dag.TaskID(finished[0])] = true
@@ -59,7 +65,7 @@ func TestFlowReleasesEachTaskOnceAfterItsPredecessors(t *testing.T) {
 func TestTwoRoundsAlwaysFitThePool(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const roundsOwn = 3 // the kernel that starts it, its helper, and the tail launch of the next
-		b := backend{pending: rapid.OneOf(rapid.Just(0), rapid.IntRange(16, 1<<20)).Draw(t, "pending")}
+		b := planner{pending: rapid.OneOf(rapid.Just(0), rapid.IntRange(16, 1<<20)).Draw(t, "pending")}
 		wanted := rapid.IntRange(0, dag.MaxTasks).Draw(t, "launches")
 		slots, budget := b.pool(wanted)
 		if budget < 1 || 2*(budget+roundsOwn) > slots || b.pending == 0 && slots*9<<10 > 256e6 || b.pending > 0 && slots != b.pending {
@@ -79,24 +85,14 @@ func TestAutoFollowsTheShape(t *testing.T) {
 		"interp:points=100":   "aggregate by grid",
 		"mandelbrot:size=512": "tail-launched levels",
 	} {
-		d, err := configure(t, "dynpar").plan(testenv.Workload(t, workload), cuda.Typical(90))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if d.name != want {
-			t.Errorf("%s: %q; want %q", workload, d.name, want)
+		if got := testenv.Plan(t, New(&spec.Options{}), testenv.Workload(t, workload)).Summary; !strings.Contains(got, want+",") {
+			t.Errorf("%s: %q; want %q", workload, got, want)
 		}
 	}
 }
 
 func BenchmarkPlan(b *testing.B) {
 	for _, text := range []string{"dynpar", "dynpar:mode=task"} {
-		backend := configure(b, text)
-		b.Run(text, func(b *testing.B) {
-			testenv.BenchmarkPlanning(b, func(g *dag.Graph) error {
-				_, err := backend.plan(g, cuda.Typical(90))
-				return err
-			})
-		})
+		b.Run(text, func(b *testing.B) { testenv.BenchmarkPlanning(b, testenv.Configure(b, New, text)) })
 	}
 }

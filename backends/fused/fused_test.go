@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/testenv"
 	"github.com/dagbench/dagbench/spec"
@@ -44,11 +43,7 @@ func TestFusionStoresNoIntermediate(t *testing.T) {
 	toolkit := testenv.Toolkit(t)
 	g := testenv.Workload(t, "twostage:blocks=2")
 	stores := func(text string) []int {
-		_, o, err := spec.Parse(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		b, err := New(o).(*backend).Compile(g, toolkit, cuda.Typical(90))
+		b, err := testenv.Plan(t, testenv.Configure(t, New, text), g).Code.Compile(toolkit)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,10 +56,4 @@ func TestFusionStoresNoIntermediate(t *testing.T) {
 	}
 }
 
-func BenchmarkPlan(b *testing.B) {
-	backend := New(&spec.Options{}).(*backend)
-	testenv.BenchmarkPlanning(b, func(g *dag.Graph) error {
-		_, err := backend.design(g, cuda.Typical(90))
-		return err
-	})
-}
+func BenchmarkPlan(b *testing.B) { testenv.BenchmarkPlanning(b, New(&spec.Options{})) }

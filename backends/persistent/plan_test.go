@@ -2,37 +2,37 @@ package persistent
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
-	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/testenv"
 	"github.com/dagbench/dagbench/spec"
 )
 
-func wholePiece(g *dag.Graph, workers int) *piece {
-	p := &piece{graph: g}
+func whole(g *dag.Graph, workers int) *subgraph {
+	p := &subgraph{graph: g}
 	for id := range dag.TaskID(g.Len()) {
 		p.ids, p.shares = append(p.ids, id), append(p.shares, int32(min(g.Task(id).Extent(), workers)))
 	}
 	return p
 }
 
-func drawPiece(t *rapid.T) (*piece, pool) {
+func drawSubgraph(t *rapid.T) (*subgraph, pool) {
 	workers := pool{blocks: rapid.IntRange(1, 5).Draw(t, "blocks")}
 	workers.workers = rapid.IntRange(workers.blocks, 4*workers.blocks).Draw(t, "workers")
-	return wholePiece(testenv.Graph(t, false), workers.workers), workers
+	return whole(testenv.Graph(t, false), workers.workers), workers
 }
 
 // The workers advance in a random order, and learn of each other only through the counters.
 func TestStaticListsOrderEveryEdgeAndNeverDeadlock(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p, workers := drawPiece(t)
+		p, workers := drawSubgraph(t)
 		var v lists
-		v.steps, v.counters = synchronise(p.graph, plan(p.graph, p.shares, workers).lists, rapid.Int32Range(1, 200).Draw(t, "stretch"))
+		v.steps, v.counters = synchronise(p.graph, bestSchedule(p.graph, p.shares, workers).lists, rapid.Int32Range(1, 200).Draw(t, "stretch"))
 		type set = map[[2]int32]bool
 		known, published, signals := map[int]set{}, map[uint32]set{}, make([]uint32, v.counters)
 		done, lists := set{}, slices.Clone(v.steps)
@@ -116,11 +116,12 @@ func TestExtraWaitsNameOnlyTasksThatHaveEnded(t *testing.T) {
 
 func TestQueuesReleaseEveryJobOnceWithinTheirStretch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p, workers := drawPiece(t)
+		p, workers := drawSubgraph(t)
 		g, q := p.graph, newQueues(p, workers)
 		entries, tail, arrivals, unfinished := slices.Clone(q.entries), q.cursors.tail, map[uint32]uint32{}, q.cursors.unfinished
 		successors := map[dag.TaskID][]successorRecord{}
-		for id, rest := dag.TaskID(0), q.successors; int(id) < g.Len(); id++ {
+		rest := q.successors
+		for _, id := range g.Order() {
 			successors[id], rest = rest[:len(g.Succs(id))], rest[len(g.Succs(id)):]
 		}
 		for _, id := range g.Order() {
@@ -160,12 +161,12 @@ func TestSynchronisationIsSpared(t *testing.T) {
 		"all_to_all:width=6,steps=4": {6, 3, 18}, // a counter for each step, not each task
 	} {
 		g := testenv.Workload(t, text)
-		v, waits := newLists(wholePiece(g, 32), pool{8, 32}), 0
+		v, waits := newLists(whole(g, 32), pool{8, 32}), 0
 		for _, s := range slices.Concat(v.steps...) {
 			waits += len(s.waits)
 		}
-		if v.blocks*v.lanes != want.workers || v.counters != want.counters || waits != want.waits {
-			t.Errorf("%s: %d workers, %d counters, %d waits; want %+v", text, v.blocks*v.lanes, v.counters, waits, want)
+		if v.blocks*v.perBlock != want.workers || v.counters != want.counters || waits != want.waits {
+			t.Errorf("%s: %d workers, %d counters, %d waits; want %+v", text, v.blocks*v.perBlock, v.counters, waits, want)
 		}
 	}
 }
@@ -181,7 +182,7 @@ func TestALongTaskKeepsItsSM(t *testing.T) {
 		t.Fatal(err)
 	}
 	onSM := map[int][]dag.TaskID{}
-	for w, list := range plan(g, wholePiece(g, 8).shares, pool{2, 8}).lists {
+	for w, list := range bestSchedule(g, whole(g, 8).shares, pool{2, 8}).lists {
 		for _, s := range list {
 			onSM[w%2] = append(onSM[w%2], s.task)
 		}
@@ -191,13 +192,14 @@ func TestALongTaskKeepsItsSM(t *testing.T) {
 	}
 }
 
-func BenchmarkPlan(b *testing.B) {
-	toolkit, backend := testenv.Toolkit(b), New(&spec.Options{}).(*backend)
-	testenv.BenchmarkPlanning(b, func(g *dag.Graph) error {
-		d, err := backend.design(g, toolkit, cuda.Typical(90))
-		if err == nil {
-			_, err = d.strategies(0)
-		}
-		return err
+func TestHeadersCompileAlone(t *testing.T) { testenv.CompileAlone(t, headers) }
+
+func TestLayouts(t *testing.T) {
+	testenv.Layouts(t, headers, map[string]reflect.Type{
+		"Share": reflect.TypeFor[shareRecord](), "Wait": reflect.TypeFor[wait](), "Step": reflect.TypeFor[stepRecord](),
+		"Successor": reflect.TypeFor[successorRecord](), "Job": reflect.TypeFor[jobRecord](),
+		"Cursors": reflect.TypeFor[cursorsRecord](), "Queues": reflect.TypeFor[queuesRecord](),
 	})
 }
+
+func BenchmarkPlan(b *testing.B) { testenv.BenchmarkPlanning(b, New(&spec.Options{})) }

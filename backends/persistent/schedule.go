@@ -13,7 +13,7 @@ import (
 // handOver is the time for one worker to learn that another has finished, in microseconds.
 const handOver = 1.0
 
-// A pool is the workers to plan for. Worker w is a lane of block w % blocks.
+// A pool is the workers to plan for. Worker w is in block w % blocks.
 type pool struct{ blocks, workers int }
 
 // A share is one worker's part in a task.
@@ -41,9 +41,9 @@ type policy struct {
 	reserve int
 }
 
-// plan list-schedules g, whose tasks have that many shares each. Where one-block
+// bestSchedule list-schedules g, whose tasks have that many shares each. Where one-block
 // tasks slow each other, it tries several policies and keeps the best.
-func plan(g *dag.Graph, shares []int32, p pool) schedule {
+func bestSchedule(g *dag.Graph, shares []int32, p pool) schedule {
 	const searchLimit = 1 << 15
 	remaining, total := estimate.Remaining(g, handOver), 0
 	for _, n := range shares {
@@ -53,28 +53,28 @@ func plan(g *dag.Graph, shares []int32, p pool) schedule {
 		return simulate(g, shares, remaining, p, policy{deadline: math.Inf(1)})
 	}
 	type candidate struct {
-		lanes int
+		perBlock int
 		policy
 		schedule
 	}
 	var candidates []candidate
 	bound, most := estimate.Bound(g, p.blocks, handOver), (p.workers+p.blocks-1)/p.blocks
-	for _, lanes := range slices.Compact([]int{2, min(3, most), most}) {
+	for _, perBlock := range slices.Compact([]int{2, min(3, most), most}) {
 		for _, slack := range []float64{1, 1.07, 1.15, 1.3, math.Inf(1)} {
 			for _, reserve := range []int{0, p.blocks / 8} {
-				candidates = append(candidates, candidate{lanes: lanes, policy: policy{slack * bound, reserve}})
+				candidates = append(candidates, candidate{perBlock: perBlock, policy: policy{slack * bound, reserve}})
 			}
 		}
 	}
 	parallel.Ranges(len(candidates), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			c := &candidates[i]
-			c.schedule = simulate(g, shares, remaining, pool{p.blocks, min(p.workers, c.lanes*p.blocks)}, c.policy)
+			c.schedule = simulate(g, shares, remaining, pool{p.blocks, min(p.workers, c.perBlock*p.blocks)}, c.policy)
 		}
 	})
 	// An SM does not share itself as evenly as the simulation does, and the more neighbours, the further a run drifts from its plan.
-	const driftPerLane = 0.025
-	score := func(c candidate) float64 { return c.time * (1 + driftPerLane*float64(c.lanes)) }
+	const driftPerWorker = 0.025
+	score := func(c candidate) float64 { return c.time * (1 + driftPerWorker*float64(c.perBlock)) }
 	return slices.MinFunc(candidates, func(a, b candidate) int { return cmp.Compare(score(a), score(b)) }).schedule
 }
 

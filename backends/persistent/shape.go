@@ -4,48 +4,43 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/backends"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
-	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
 )
 
 // A shape is how the resident kernel fills an SM.
-type shape struct {
-	// laneThreads and laneShared suit the largest task.
-	laneThreads, laneShared int
-	lanes, blocksPerSM      int
-}
+type shape struct{ workers, blocks int }
 
 // shapes lists the ways to fill an SM, from the most workers to the most registers for each.
-func shapes(p *kernel.Program, entry kernel.Entry) ([]shape, error) {
+func shapes(b *build.Builder, k *codegen.Kernel) ([]shape, error) {
 	// A block has 16 barriers and a worker takes two. Its steps need some shared memory too.
-	const mostLanes, ownShared = 8, 4096
-	device := p.Device
-	s := shape{laneThreads: entry.Threads, laneShared: (entry.Shared + 15) &^ 15, blocksPerSM: 1}
+	const mostWorkers, ownShared = 8, 4096
+	device, shared := b.Device, k.WorkerShared()
 	room := device.SharedPerBlock - ownShared
-	if s.laneShared > room {
-		return nil, backends.Unsupportedf("a task needs %d bytes of shared memory, and the scheduler leaves %d", entry.Shared, room)
+	if shared > room {
+		return nil, backends.Unsupportedf("a task needs %d bytes of shared memory, and the scheduler leaves %d", k.Shared, room)
 	}
-	full := min(mostLanes, device.ThreadsPerBlock/s.laneThreads, room/max(s.laneShared, 1))
+	full := min(mostWorkers, device.ThreadsPerBlock/k.Threads, room/max(shared, 1))
 	var list []shape
 	// Two blocks on an SM hide which workers are neighbours, which matters only if they slow each other.
-	fitsTwice := 2*full*s.laneThreads <= device.ThreadsPerSM && 2*(full*s.laneShared+ownShared) <= room
-	if fitsTwice && !contended(p.Graph) && widest(p) > full*device.SMs {
-		list = append(list, shape{s.laneThreads, s.laneShared, full, 2})
+	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room
+	if fitsTwice && !contended(b.Graph) && widest(b) > full*device.SMs {
+		list = append(list, shape{full, 2})
 	}
-	for _, s.lanes = range []int{full, max(1, 3*full/4), max(1, full/2), max(1, full/4)} {
-		list = append(list, s)
+	for _, workers := range []int{full, 3 * full / 4, full / 2, full / 4} {
+		list = append(list, shape{max(1, workers), 1})
 	}
 	return slices.Compact(list), nil
 }
 
 // widest returns the most blocks in a level.
-func widest(p *kernel.Program) (most int) {
-	for _, level := range p.Graph.Levels() {
+func widest(b *build.Builder) (most int) {
+	for _, level := range b.Graph.Levels() {
 		blocks := 0
 		for _, id := range level {
-			if p.Graph.Task(id).Body != nil {
-				blocks += p.Blocks(id)
+			if b.Graph.Task(id).Kind() == dag.BodyTask {
+				blocks += b.Blocks(id)
 			}
 		}
 		most = max(most, blocks)
@@ -53,24 +48,15 @@ func widest(p *kernel.Program) (most int) {
 	return most
 }
 
-// fit sets the program to the first shape whose registers hold every body without spilling, or else the last.
-func fit(p *kernel.Program, toolkit *cuda.Toolkit, tasks []dag.TaskID) (s shape, err error) {
-	index := p.Entry(tasks...)
-	entry := &p.Entries[index]
-	list, err := shapes(p, *entry)
-	if err != nil {
-		return s, err
-	}
-	for _, s = range list {
-		p.Define("DAG_LANE", s.laneThreads)
-		p.Define("DAG_LANE_SHARED", s.laneShared)
-		p.Define("DAG_LANES", s.lanes)
-		p.Define("DAG_BLOCKS_PER_SM", s.blocksPerSM)
-		entry.Shared = s.lanes * s.laneShared
-		binary, err := p.Compile(toolkit, false)
-		if err != nil || binary.Usage(entry.Name).SpillBytes == 0 {
-			return s, err
+// fit gives a kernel the first shape whose registers hold every body without spilling, or else the last.
+func fit(b *build.Builder, kernel int) error {
+	k := &b.Kernels[kernel]
+	list, err := shapes(b, k)
+	for _, s := range list {
+		k.Workers, k.BlocksPerSM = s.workers, s.blocks
+		if usage, err := b.Usage(); err != nil || usage.Usage(k.Name).SpillBytes == 0 {
+			return err
 		}
 	}
-	return s, nil
+	return err
 }

@@ -1,9 +1,10 @@
 package persistent
 
 import (
-	"github.com/dagbench/dagbench/backends/internal/kernel"
+	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/cuda"
-	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
 const (
@@ -14,41 +15,49 @@ const (
 	stepsAhead = 3
 )
 
-// stepRecord is the Step of static.cu.
+var staticMode = mode{
+	name:  "static lists",
+	entry: codegen.Entry{Header: "static.cuh", Function: "follow_list", Parameters: "const Step* steps, u32* counters, u64 run"},
+	schedule: func(b *build.Builder, s *subgraph, workers pool) (int, int, []plan.Arg) {
+		return newLists(s, workers).add(b)
+	},
+}
+
+// stepRecord is the Step of static.cuh.
 type stepRecord struct {
-	task                kernel.Record
+	build.Task
 	share               shareRecord
 	next, signal, waits uint32
-	longWaits           cuda.Ptr
+	longWaits           plan.Pointer
 	wait                [inlineWaits]wait
 }
 
 // lists is a segment planned for mode=static.
 type lists struct {
-	*piece
+	*subgraph
 	steps    [][]step
 	counters int
-	// blocks and lanes are the least that hold every worker with something to do.
-	blocks, lanes int
-	poolBlocks    int
+	// blocks and perBlock are the least that hold every worker with something to do.
+	blocks, perBlock int
+	poolBlocks       int
 }
 
-func newLists(p *piece, workers pool) *lists {
+func newLists(s *subgraph, workers pool) *lists {
 	const fitsInCache = 1 << 15
-	v := &lists{piece: p, poolBlocks: workers.blocks}
-	v.steps, v.counters = synchronise(p.graph, plan(p.graph, p.shares, workers).lists, fitsInCache)
+	v := &lists{subgraph: s, poolBlocks: workers.blocks}
+	v.steps, v.counters = synchronise(s.graph, bestSchedule(s.graph, s.shares, workers).lists, fitsInCache)
 	for w, list := range v.steps {
 		if len(list) > 0 {
-			v.blocks, v.lanes = max(v.blocks, w%workers.blocks+1), max(v.lanes, w/workers.blocks+1)
+			v.blocks, v.perBlock = max(v.blocks, w%workers.blocks+1), max(v.perBlock, w/workers.blocks+1)
 		}
 	}
 	return v
 }
 
-func (v *lists) upload(l *kernel.Loaded) (blocks, lanes int, args cuda.Args) {
+func (v *lists) add(b *build.Builder) (blocks, perBlock int, args []plan.Arg) {
 	spread := func(w wait) wait { return wait{w.counter * counterWords, w.signals} }
 	var long []wait
-	total := v.blocks*v.lanes + stepsAhead
+	total := v.blocks*v.perBlock + stepsAhead
 	for _, list := range v.steps {
 		total += max(len(list)-1, 0)
 		for _, s := range list {
@@ -57,13 +66,13 @@ func (v *lists) upload(l *kernel.Loaded) (blocks, lanes int, args cuda.Args) {
 			}
 		}
 	}
-	nextLong, shareOf := cuda.Upload(l.Scope, long), v.shareRecords(l)
-	records, free := make([]stepRecord, total), v.blocks*v.lanes
+	nextLong, shareOf := b.Add(plan.NewTable("long waits", long)), v.shareRecords(b)
+	records, free := make([]stepRecord, total), v.blocks*v.perBlock
 	for w, list := range v.steps {
 		at := w/v.poolBlocks*v.blocks + w%v.poolBlocks
 		for i, s := range list {
 			r := &records[at]
-			*r = stepRecord{task: l.Record(v.ids[s.task]), share: shareOf(s.task, s.index), signal: noSignal, waits: uint32(len(s.waits))}
+			*r = stepRecord{Task: b.Task(v.ids[s.task]), share: shareOf(s.task, s.index), signal: noSignal, waits: uint32(len(s.waits))}
 			if s.signal != noSignal {
 				r.signal = s.signal * counterWords
 			}
@@ -79,8 +88,7 @@ func (v *lists) upload(l *kernel.Loaded) (blocks, lanes int, args cuda.Args) {
 			}
 		}
 	}
-	return v.blocks, v.lanes, cuda.Args{uint64(cuda.Upload(l.Scope, records)), uint64(l.Scope.Zeroed(4 * counterWords * v.counters))}
+	return v.blocks, v.perBlock, []plan.Arg{
+		{Pointer: build.AddTasks(b, "steps", records)}, {Pointer: b.Zeroed("counters", 4*counterWords*v.counters)}, {Run: true},
+	}
 }
-
-// stuck has nothing to add: a static worker names the task that it waited to start.
-func (*lists) stuck(*cuda.Device, uint32) (dag.TaskID, bool) { return 0, false }

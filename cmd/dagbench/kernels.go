@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,17 +25,15 @@ type kernelRow struct {
 }
 
 func kernelsCommand() *cobra.Command {
-	var arch string
 	var specs, workloads []string
 	cmd := &cobra.Command{Use: "kernels [SPEC|FILE]...", Short: "Compile and link, and show registers and spills; needs no GPU"}
-	in, out := addInputFlags(cmd), addOutputFlags(cmd, "table", "json")
-	cmd.Flags().StringVar(&arch, "arch", "sm_90", "architecture to compile for")
+	in, out, target := addInputFlags(cmd), addOutputFlags(cmd, "table", "json"), addArchFlag(cmd)
 	cmd.Flags().StringArrayVarP(&specs, "backend", "b", nil, "a backend `SPEC`, or all; may be repeated (default: every GPU backend)")
 	cmd.Flags().StringArrayVarP(&workloads, "workload", "w", nil, "a workload `SPEC` or file; may be repeated (default: layered and interp)")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		number, err := strconv.Atoi(strings.TrimPrefix(arch, "sm_"))
+		device, err := target()
 		if err != nil {
-			return fmt.Errorf("--arch is %q; write it as sm_90", arch)
+			return err
 		}
 		if workloads = append(workloads, args...); len(workloads) == 0 {
 			workloads = []string{"layered", "interp"}
@@ -54,7 +51,7 @@ func kernelsCommand() *cobra.Command {
 				return err
 			}
 			for _, spec := range specs {
-				binary, err := compile(spec, g, number)
+				binary, err := compile(spec, g, device)
 				if errors.Is(err, errors.ErrUnsupported) {
 					fmt.Fprintln(cmd.ErrOrStderr(), plain.Line(fmt.Sprintf("%s on %s is unsupported: %v", workload, spec, err)))
 					continue
@@ -87,7 +84,7 @@ func compilers(named []string, stderr io.Writer) ([]string, error) {
 	return slices.DeleteFunc(buildable(stderr), isHost), nil
 }
 
-func compile(spec string, g *dag.Graph, arch int) (*cuda.Binary, error) {
+func compile(spec string, g *dag.Graph, device cuda.Properties) (*cuda.Binary, error) {
 	toolkit, err := cuda.FindToolkit()
 	if err != nil {
 		return nil, err
@@ -96,7 +93,7 @@ func compile(spec string, g *dag.Graph, arch int) (*cuda.Binary, error) {
 	if err != nil {
 		return nil, err
 	}
-	return backend.(backends.GPU).Compile(g, toolkit, cuda.Typical(arch))
+	return backend.(backends.GPU).Compile(g, toolkit, device)
 }
 
 func writeKernels(w io.Writer, format string, rows []kernelRow) error {

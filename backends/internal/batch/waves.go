@@ -3,17 +3,17 @@ package batch
 import (
 	"math"
 
+	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/backends/internal/heap"
-	"github.com/dagbench/dagbench/backends/internal/kernel"
 	"github.com/dagbench/dagbench/backends/internal/segment"
 )
 
 // waves plans grids that run side by side, so that a long task holds up only
 // what needs it. It plays the run through: every gap, the host launches the
-// ready strands of one class of length, the class with the most urgent first.
-func waves(program *kernel.Program, segments segment.Partition, o Options, gap float64) Plan {
-	p := newPlanner(program, segments, o)
+// ready chains of one class of length, the class with the most urgent first.
+func waves(builder *build.Builder, segments segment.Partition, o Options, gap float64) Grouping {
+	p := newPlanner(builder, segments, o)
 	g := p.graph
 	remaining := estimate.Remaining(g, gap)
 
@@ -24,25 +24,25 @@ func waves(program *kernel.Program, segments segment.Partition, o Options, gap f
 	var classes [16]class
 	add := func(s int32) {
 		// Lengths double from class to class, and those near the gap are all one.
-		c := &classes[min(len(classes)-1, int(math.Log2(max(1, p.strands[s].time/(2*gap)))))]
-		c.ready, c.urgency = append(c.ready, s), max(c.urgency, remaining[p.strands[s].tasks[0]])
+		c := &classes[min(len(classes)-1, int(math.Log2(max(1, p.chains[s].time/(2*gap)))))]
+		c.ready, c.urgency = append(c.ready, s), max(c.urgency, remaining[p.chains[s].tasks[0]])
 	}
-	waiting := make([]int32, len(p.strands))
-	for i, s := range p.strands {
+	waiting := make([]int32, len(p.chains))
+	for i, s := range p.chains {
 		if waiting[i] = int32(len(g.Preds(s.tasks[0]))); waiting[i] == 0 {
 			add(int32(i))
 		}
 	}
 
-	var plan Plan
+	var grouping Grouping
 	var running heap.Heap[int]
 	var now, busy float64 // busy is when the device's throughput is next free
 	retire := func() {
 		grid, end := running.Pop()
 		now = max(now, end)
-		for _, tasks := range plan.Grids[grid].Strands {
+		for _, tasks := range grouping.Grids[grid].Chains {
 			for _, succ := range g.Succs(tasks[len(tasks)-1]) {
-				if s := p.strandOf[succ]; waiting[s] == 1 {
+				if s := p.chainOf[succ]; waiting[s] == 1 {
 					add(s)
 				} else {
 					waiting[s]--
@@ -65,8 +65,8 @@ func waves(program *kernel.Program, segments segment.Partition, o Options, gap f
 		}
 		if len(next.ready) == 0 {
 			if running.Len() == 0 {
-				plan.Time = now
-				return plan
+				grouping.Time = now
+				return grouping
 			}
 			retire()
 			continue
@@ -74,8 +74,8 @@ func waves(program *kernel.Program, segments segment.Partition, o Options, gap f
 		for _, grid := range p.gather(next.ready) {
 			now += gap
 			busy = max(busy, now) + grid.work
-			running.Push(len(plan.Grids), max(now+grid.Time, busy))
-			plan.Grids = append(plan.Grids, grid)
+			running.Push(len(grouping.Grids), max(now+grid.Time, busy))
+			grouping.Grids = append(grouping.Grids, grid)
 		}
 		*next = class{ready: next.ready[:0]}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
 // A placer chooses a stream for each task in turn, and follows the estimated
@@ -26,7 +27,7 @@ type placer struct {
 }
 
 type streamState struct {
-	Stream
+	plan.Stream
 	direction dag.Direction
 	last      dag.TaskID
 	turn      int // when it last got a task; 0 for never
@@ -55,7 +56,7 @@ func newPlacer(g *dag.Graph, o Options) *placer {
 	addClass := func(count int, urgent bool) {
 		add := func(count int, direction dag.Direction) {
 			for s := range count {
-				p.streams = append(p.streams, streamState{Stream: Stream{urgent, s % threads}, direction: direction, last: -1})
+				p.streams = append(p.streams, streamState{Stream: plan.Stream{Urgent: urgent, Thread: s % threads}, direction: direction, last: -1})
 			}
 		}
 		// The critical order issues copies out late, and behind a queue of kernels they would start late too.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
 )
 
 // Options say how to plan.
@@ -27,43 +28,35 @@ type Step struct {
 	Stream int
 	// Waits are the tasks whose events the stream waits for first.
 	Waits []dag.TaskID
-	// Record says that a later step waits for this task.
-	Record bool
 }
 
-// A Stream says how one stream is made and who feeds it.
-type Stream struct {
-	Urgent bool
-	Thread int
-}
-
-// A Plan lists the steps in the order of issue, which is topological.
-type Plan struct {
+// A Placement lists the steps in the order of issue, which is topological.
+type Placement struct {
 	Steps   []Step
-	Streams []Stream
+	Streams []plan.Stream
 }
 
 // New plans g.
-func New(g *dag.Graph, o Options) Plan {
+func New(g *dag.Graph, o Options) Placement {
 	placer := newPlacer(g, o)
-	plan := Plan{Steps: make([]Step, 0, g.Len())}
+	p := Placement{Steps: make([]Step, 0, g.Len())}
 	// Only the streams that get work are numbered.
 	number := map[int]int{}
 	for _, id := range o.Order.of(g) {
 		s := placer.place(id)
 		if _, ok := number[s]; !ok {
-			number[s] = len(plan.Streams)
-			plan.Streams = append(plan.Streams, placer.streams[s].Stream)
+			number[s] = len(p.Streams)
+			p.Streams = append(p.Streams, placer.streams[s].Stream)
 		}
-		plan.Steps = append(plan.Steps, Step{Task: id, Stream: number[s]})
+		p.Steps = append(p.Steps, Step{Task: id, Stream: number[s]})
 	}
-	plan.addEvents(g)
-	return plan
+	p.addEvents(g)
+	return p
 }
 
 // addEvents keeps a vector clock for each step: the last step of every stream
 // known to come before it. An edge needs an event only if the clock lacks it.
-func (p *Plan) addEvents(g *dag.Graph) {
+func (p *Placement) addEvents(g *dag.Graph) {
 	width := len(p.Streams)
 	if width == 1 {
 		return
@@ -85,7 +78,7 @@ func (p *Plan) addEvents(g *dag.Graph) {
 			if clock[p.Steps[at-1].Stream] >= at {
 				continue
 			}
-			step.Waits, p.Steps[at-1].Record = append(step.Waits, pred), true
+			step.Waits = append(step.Waits, pred)
 			for s, known := range clockOf(at) {
 				clock[s] = max(clock[s], known)
 			}
@@ -94,6 +87,6 @@ func (p *Plan) addEvents(g *dag.Graph) {
 	}
 }
 
-// Pieces plans the few large pieces of a backend that is not about streams.
+// Coarse plans the few large launches of a backend that is not about streams.
 // It stays within the driver's default of eight hardware queues.
-func Pieces(g *dag.Graph) Plan { return New(g, Options{Streams: 8, Order: Critical, Threads: 1}) }
+func Coarse(g *dag.Graph) Placement { return New(g, Options{Streams: 8, Order: Critical, Threads: 1}) }

@@ -1,0 +1,113 @@
+package dynpar
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+
+	"github.com/dagbench/dagbench/backends/internal/batch"
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/backends/internal/segment"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+//go:embed *.cuh
+var files embed.FS
+
+var headers = codegen.Headers(files, "*.cuh")
+
+// The pending-launch pool costs about 9 KB a slot, so the largest that is chosen unasked stays under 256 MB.
+const largestPool = 24576
+
+// Costs of device-side launches in microseconds, as in docs/dynpar.md.
+const (
+	childHop   = 13.6
+	orderedHop = 7.0
+	childRate  = 0.35 // between independent children
+)
+
+// A strategy is one way to hand out a segment's work from the device.
+type strategy interface {
+	// pendingAtOnce is how many launches the pool should hold, for no task to wait for a round to end.
+	pendingAtOnce() int
+	// starts adds its tables, and returns the host's launch for each segment. No round may make more than budget launches.
+	starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch
+}
+
+func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
+	form := codegen.Loop // the shape of a nested task's parent grid
+	if p.byLevels() {
+		form = codegen.Flat
+	}
+	b, err := build.NewLowered("dynpar", g, facts, form)
+	if err != nil {
+		return nil, err
+	}
+	b.Headers, b.Children, b.Plan.Code.DeviceRuntime = headers, true, true
+	b.Set("kSMs", b.Device.SMs)
+	segments := segment.Cut(b.Graph)
+	chosen, name := p.choose(b, segments)
+	slots, budget := p.pool(chosen.pendingAtOnce())
+	// A pool below the driver's own is imposed by the budget alone: shrinking the real one would save nothing.
+	b.Plan.Pool = max(slots, cuda.DefaultPending)
+	starts := chosen.starts(b, segments, budget)
+	if p.pack {
+		err = pack(b)
+	}
+	if err = cmp.Or(err, b.InSegments(segments, starts)); err != nil {
+		return nil, err
+	}
+	return b.Finish(fmt.Sprintf("%s, pool: %d", name, slots))
+}
+
+func (p *planner) byLevels() bool { return p.mode == "tail" || p.mode == "ordered" }
+
+// choose returns the strategy, and a few words on it.
+func (p *planner) choose(b *build.Builder, segments segment.Partition) (strategy, string) {
+	grouping := batch.Options{Chains: p.flow.continuation, SizedAlone: true, WideAlone: p.mode == "auto"}
+	nested, sized := census(b.Graph)
+	switch {
+	case p.byLevels():
+		return newLevels(b, batch.Levels(b, segments, grouping, orderedHop), "levels", p.mode == "tail")
+	case p.mode == "auto" && !nested:
+		if grids, name := batch.BestLevels(b, segments, grouping, orderedHop); grids.Time <= estimate.ByKernels(b.Graph, b.Device.SMs, childHop, childRate) {
+			// In order, a sized grid costs a second hop, for the parent to come back and read its size.
+			return newLevels(b, grids, name, 2*sized > len(grids.Grids) && len(grids.Grids) > 1)
+		}
+	}
+	o := p.flow
+	switch {
+	case o.scope == noScope:
+		return newFlow(b, segments, o), "a child a task"
+	case o.scope == autoScope && nested:
+		// Every child costs a launch, so items gather as widely as they can. Tasks do not wait for a whole grid.
+		o.scope = gridScope
+	case o.scope == autoScope:
+		o.scope = blockScope
+	}
+	return newFlow(b, segments, o), "aggregate by " + scopeNames[o.scope]
+}
+
+// pool returns the slots to reserve and the launches allowed in a round. Nothing
+// says how soon a round's slots come back, so there is room for two rounds,
+// each with the launches that run it.
+func (p *planner) pool(pendingAtOnce int) (slots, budget int) {
+	const spare = 3
+	slots = cmp.Or(p.pending, min(max(2*(pendingAtOnce+spare), cuda.DefaultPending), largestPool))
+	return slots, slots/2 - spare
+}
+
+// census reports whether g has a nested task, and how many are device-sized.
+func census(g *dag.Graph) (nested bool, sized int) {
+	for id := range dag.TaskID(g.Len()) {
+		t := g.Task(id)
+		if nested = nested || t.Nested != nil; t.Size != nil {
+			sized++
+		}
+	}
+	return nested, sized
+}

@@ -1,0 +1,222 @@
+// Package batch gathers tasks that do not depend on each other into grids.
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/backends/internal/segment"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// Options say what may share a grid.
+type Options struct {
+	// Group is the most chains in a grid. Zero is no limit.
+	Group int
+	// Chains lets a one-block task's only successor follow it in the same block.
+	Chains bool
+	// Local lets the two ends of a thread-local edge share their threads.
+	Local bool
+	// WideAlone gives a grid of its own, and so its own block size and registers,
+	// to a task that fills the device. SizedAlone does so for a device-sized task.
+	WideAlone, SizedAlone bool
+}
+
+// A Grid is one launch, or a copy.
+type Grid struct {
+	// Chains run side by side. Each is tasks that its blocks run back to back.
+	Chains [][]dag.TaskID
+	// Local says that the grid is one chain joined by thread-local edges.
+	Local bool
+	// Time is the estimated duration.
+	Time float64
+	// work is how long the grid would take if it could spread over the whole device.
+	work float64
+}
+
+// Tasks returns the grid's tasks, chain by chain.
+func (g *Grid) Tasks() []dag.TaskID { return slices.Concat(g.Chains...) }
+
+// A Grouping lists grids in topological order.
+type Grouping struct {
+	Grids []Grid
+	// Time is the estimated duration of the whole.
+	Time float64
+}
+
+type planner struct {
+	Options
+	builder  *build.Builder
+	graph    *dag.Graph
+	segments segment.Partition
+	chains   []chain // in topological order
+	chainOf  []int32
+}
+
+type chain struct {
+	tasks []dag.TaskID
+	local bool
+	time  float64
+}
+
+func newPlanner(builder *build.Builder, segments segment.Partition, o Options) *planner {
+	g := builder.Graph
+	p := &planner{Options: o, builder: builder, graph: g, segments: segments, chainOf: make([]int32, g.Len())}
+	next, local := p.links()
+	p.chains = make([]chain, 0, g.Len())
+	taken := make([]bool, g.Len())
+	all := make([]dag.TaskID, 0, g.Len())
+	for _, head := range g.Order() {
+		if taken[head] {
+			continue
+		}
+		s, start := chain{local: local[head]}, len(all)
+		for id := head; id >= 0; id = next[id] {
+			all, taken[id], p.chainOf[id] = append(all, id), true, int32(len(p.chains))
+			s.time += estimate.Duration(g, id)
+		}
+		s.tasks = all[start:len(all):len(all)]
+		p.chains = append(p.chains, s)
+	}
+	return p
+}
+
+// links returns the task that follows each in its chain, or -1, and the tasks
+// joined by thread-local edges. Only an edge that is the one way out of its
+// start and into its end is joined, so no other task waits longer for it.
+func (p *planner) links() (next []dag.TaskID, local map[dag.TaskID]bool) {
+	g := p.graph
+	joinable := func(from dag.TaskID) bool {
+		succs := g.Succs(from)
+		return len(succs) == 1 && len(g.Preds(succs[0])) == 1 && p.segments.Of[from] == p.segments.Of[succs[0]]
+	}
+	next, local = slices.Repeat([]dag.TaskID{-1}, g.Len()), map[dag.TaskID]bool{}
+	for _, e := range g.LocalEdges() {
+		if p.Local && joinable(e.From) {
+			next[e.From], local[e.From], local[e.To] = e.To, true, true
+		}
+	}
+	single := func(id dag.TaskID) bool { return build.Single(g.Task(id)) && !local[id] }
+	for id := range dag.TaskID(g.Len()) {
+		if p.Chains && joinable(id) && single(id) && single(g.Succs(id)[0]) {
+			next[id] = g.Succs(id)[0]
+		}
+	}
+	return next, local
+}
+
+func (p *planner) alone(s *chain) bool {
+	t := p.graph.Task(s.tasks[0])
+	return t.Kind() != dag.BodyTask || s.local || p.SizedAlone && t.Size != nil ||
+		p.WideAlone && p.builder.Blocks(s.tasks[0]) >= p.builder.Device.SMs
+}
+
+// gather makes grids of chains that are independent, longest first so that
+// the device starts those first.
+func (p *planner) gather(members []int32) []Grid {
+	slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(p.chains[b].time, p.chains[a].time) })
+	var grids []Grid
+	open, blocks := -1, 0
+	for _, m := range members {
+		s := &p.chains[m]
+		work := s.time * estimate.Share(p.graph.Task(s.tasks[0]), p.builder.Device.SMs)
+		if p.alone(s) {
+			grids = append(grids, Grid{Chains: [][]dag.TaskID{s.tasks}, Local: s.local, Time: s.time, work: work})
+			continue
+		}
+		need := p.builder.Blocks(s.tasks[0])
+		if open < 0 || len(grids[open].Chains) == p.Group || blocks+need > math.MaxInt32 {
+			open, blocks, grids = len(grids), 0, append(grids, Grid{})
+		}
+		blocks += need
+		grid := &grids[open]
+		grid.Chains, grid.work = append(grid.Chains, s.tasks), grid.work+work
+		grid.Time = max(grid.Time, s.time, grid.work)
+	}
+	return grids
+}
+
+// Levels plans a grid for each level of each segment. Its estimate puts gap between grids.
+func Levels(builder *build.Builder, segments segment.Partition, o Options, gap float64) Grouping {
+	p := newPlanner(builder, segments, o)
+	levels := make([][][]int32, len(segments.Parts))
+	levelOf := make([]int32, len(p.chains))
+	for i, s := range p.chains {
+		part := segments.Of[s.tasks[0]]
+		for _, pred := range p.graph.Preds(s.tasks[0]) {
+			if segments.Of[pred] == part {
+				levelOf[i] = max(levelOf[i], levelOf[p.chainOf[pred]]+1)
+			}
+		}
+		if int(levelOf[i]) == len(levels[part]) {
+			levels[part] = append(levels[part], nil)
+		}
+		levels[part][levelOf[i]] = append(levels[part][levelOf[i]], int32(i))
+	}
+	var grouping Grouping
+	for _, members := range slices.Concat(levels...) {
+		grouping.Grids = append(grouping.Grids, p.gather(members)...)
+	}
+	for _, grid := range grouping.Grids {
+		grouping.Time += grid.Time + gap
+	}
+	return grouping
+}
+
+// BestLevels is Levels, with chains only if they shorten the estimate. It also names its choice.
+func BestLevels(builder *build.Builder, segments segment.Partition, o Options, gap float64) (Grouping, string) {
+	unchained := o
+	unchained.Chains = false
+	plain := Levels(builder, segments, unchained, gap)
+	if o.Chains {
+		if grouping := Levels(builder, segments, o, gap); grouping.Time < plain.Time {
+			return grouping, "levels of chains"
+		}
+	}
+	return plain, "levels"
+}
+
+// Choose plans and names grids for the host to launch: levels exactly as the
+// options say, or with auto, whatever they allow that has the lowest estimate.
+// A grid costs gap in a line of them, and waveGap where it has many neighbours.
+func Choose(builder *build.Builder, auto bool, o Options, gap, waveGap float64) (Grouping, string) {
+	// The estimate of waves is the rougher, so they must be clearly ahead.
+	const margin = 0.85
+	segments := segment.Cut(builder.Graph)
+	if !auto {
+		return Levels(builder, segments, o, gap), "levels"
+	}
+	best, name := BestLevels(builder, segments, o, gap)
+	if len(segments.Parts) == 1 {
+		if grouping := waves(builder, segments, o, waveGap); grouping.Time < margin*best.Time {
+			return grouping, "waves by task length"
+		}
+	}
+	return best, name
+}
+
+// Describe says in a few words what the grids are.
+func (p Grouping) Describe(b *build.Builder) string {
+	switch {
+	case len(p.Grids) == b.Graph.Len():
+		return "a grid a task"
+	case len(p.Grids) > 1:
+		return fmt.Sprintf("%d grids", len(p.Grids))
+	case len(p.Grids[0].Chains) == 1 && b.Blocks(p.Grids[0].Chains[0][0]) == 1:
+		return "one block"
+	}
+	return "one grid"
+}
+
+// Quotient returns the graph of the grids.
+func (p Grouping) Quotient(g *dag.Graph) (*dag.Graph, error) {
+	parts := make([][]dag.TaskID, len(p.Grids))
+	for i := range p.Grids {
+		parts[i] = p.Grids[i].Tasks()
+	}
+	return segment.NewPartition(g, parts).Quotient(g, false, func(i int) float64 { return p.Grids[i].Time })
+}

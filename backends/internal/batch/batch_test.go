@@ -1,0 +1,96 @@
+package batch
+
+import (
+	"reflect"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/segment"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+func TestGridsOrderEveryEdge(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		byWaves := rapid.Bool().Draw(t, "waves")
+		g := testenv.Graph(t, !byWaves)
+		p, err := build.New("test", g, testenv.H100(), codegen.Flat)
+		if err != nil {
+			t.Fatal(err)
+		}
+		o := Options{
+			Group: rapid.IntRange(0, 4).Draw(t, "group"), Chains: rapid.Bool().Draw(t, "chains"),
+			WideAlone: rapid.Bool().Draw(t, "wide"), SizedAlone: rapid.Bool().Draw(t, "sized"),
+		}
+		grouping := Levels(p, segment.Cut(g), o, 2)
+		if byWaves {
+			grouping = waves(p, segment.Cut(g), o, 2)
+		}
+		grids, err := grouping.Quotient(g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		type place struct{ grid, chain, step int }
+		at, placed := map[dag.TaskID]place{}, 0
+		for i, grid := range grouping.Grids {
+			if o.Group > 0 && len(grid.Chains) > o.Group {
+				t.Fatalf("grid %d has %d chains", i, len(grid.Chains))
+			}
+			for j, chain := range grid.Chains {
+				for k, id := range chain {
+					task := g.Task(id)
+					if len(chain) > 1 && (!o.Chains || !build.Single(task)) || len(grid.Chains) > 1 && (task.Kind() != dag.BodyTask || o.SizedAlone && task.Size != nil) {
+						t.Fatalf("task %d cannot share grid %d", id, i)
+					}
+					at[id], placed = place{i, j, k}, placed+1
+				}
+			}
+		}
+		if placed != g.Len() || len(at) != g.Len() {
+			t.Fatalf("%d places for %d of %d tasks", placed, len(at), g.Len())
+		}
+		before := testenv.Ancestors(grids)
+		for id, to := range at {
+			for _, pred := range g.Preds(id) {
+				from := at[pred]
+				inStrand := from.grid == to.grid && from.chain == to.chain && from.step < to.step
+				if !inStrand && (from.grid >= to.grid || !before[to.grid][dag.TaskID(from.grid)]) {
+					t.Fatalf("nothing orders task %d at %v after %d at %v", id, to, pred, from)
+				}
+			}
+		}
+	})
+}
+
+func TestChoices(t *testing.T) {
+	for _, c := range []struct {
+		workload string
+		auto     bool
+		name     string
+		grids    int // 0 for any
+	}{
+		{"chain:steps=50", true, "levels of chains", 1},
+		{"chain:steps=50", false, "levels", 50},
+		{"stencil_1d:width=8,steps=5", true, "levels", 5},
+		{"twostage:blocks=2", true, "levels", 1},
+		{"twostage:blocks=2", false, "levels", 2},
+		{"layered", true, "waves by task length", 0},
+	} {
+		g := testenv.Workload(t, c.workload)
+		p, err := build.New("test", g, testenv.H100(), codegen.Flat)
+		if err != nil {
+			t.Fatal(err)
+		}
+		grouping, name := Choose(p, c.auto, Options{Chains: c.auto, Local: c.auto}, 2, 8)
+		if name != c.name || c.grids > 0 && len(grouping.Grids) != c.grids {
+			t.Errorf("%s, auto %v: %q in %d grids; want %q in %d", c.workload, c.auto, name, len(grouping.Grids), c.name, c.grids)
+		}
+	}
+}
+
+func TestLayout(t *testing.T) {
+	testenv.Layouts(t, nil, map[string]reflect.Type{"Chain": reflect.TypeFor[chainRecord]()})
+}

@@ -1,0 +1,66 @@
+package batch
+
+import (
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// Entry runs a grid. Another may take its place if its first three parameters are the same.
+var Entry = codegen.Entry{Header: "grid.cuh", Function: "run_grid", Parameters: "const Task* tasks, const Chain* chains, u64 count, u64 overlapped"}
+
+// chainRecord is the Chain of grid.cuh.
+type chainRecord struct{ first, tasks, block, _ uint32 }
+
+// Launches adds the grids' kernels and tables, and returns their launches, each
+// with its last argument left zero. A copy's launch has no blocks.
+func (p Grouping) Launches(b *build.Builder, entry codegen.Entry) []plan.Launch {
+	launches := make([]plan.Launch, len(p.Grids))
+	records := make([]build.Task, 0, b.Graph.Len())
+	var chains []chainRecord
+	recordTable, chainTable := plan.InTable(len(b.Plan.Tables)), plan.InTable(len(b.Plan.Tables)+1)
+	longChains := false
+	for i, grid := range p.Grids {
+		tasks, launch := grid.Tasks(), &launches[i]
+		switch {
+		case b.Graph.Task(tasks[0]).Kind() != dag.BodyTask:
+			continue
+		case grid.Local:
+			launch.Kernel = b.Fused(entry, tasks)
+		default:
+			launch.Kernel, longChains = b.OneOf(entry, tasks...), longChains || len(tasks) > len(grid.Chains)
+		}
+		firstRecord, firstChain := len(records), len(chains)
+		for _, chain := range grid.Chains {
+			chains = append(chains, chainRecord{first: uint32(len(records) - firstRecord), tasks: uint32(len(chain)), block: uint32(launch.Blocks)})
+			launch.Blocks += b.Blocks(chain[0])
+			for _, id := range chain {
+				records = append(records, b.Task(id))
+			}
+		}
+		launch.Threads, launch.Shared = b.Shape(tasks)
+		launch.Args = []plan.Arg{{Pointer: recordTable.Add(firstRecord * build.TaskBytes)}, {}, {Number: len(grid.Chains)}, {}}
+		if n := len(tasks); grid.Local || n == 1 || n == len(grid.Chains) && n == launch.Blocks {
+			chains = chains[:firstChain]
+		} else {
+			launch.Args[1].Pointer = chainTable.Add(firstChain * cuda.SizeOf[chainRecord]())
+		}
+	}
+	b.Flag("kChains", longChains)
+	build.AddTasks(b, "tasks", records)
+	b.Add(plan.NewTable("chains", chains))
+	return launches
+}
+
+// Ops is Launches for the host, with an op for each task of the Quotient.
+func (p Grouping) Ops(b *build.Builder) []plan.Op {
+	launches, ops := p.Launches(b, Entry), make([]plan.Op, len(p.Grids))
+	for i, grid := range p.Grids {
+		if ops[i] = b.Transfer(grid.Chains[0][0]); launches[i].Blocks > 0 {
+			ops[i].Launch, ops[i].Tasks = b.FromHost(&launches[i], grid.Time), len(grid.Tasks())
+		}
+	}
+	return ops
+}

@@ -1,0 +1,99 @@
+// Package build helps a planner to put a plan together: it adds kernels, tables and ops, and then calls Finish.
+package build
+
+import (
+	"slices"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// A Builder is a plan in the making.
+type Builder struct {
+	*codegen.Module
+	Device cuda.Properties
+	// Plan lacks its code and kernels until Finish.
+	Plan plan.Plan
+
+	facts    plan.Facts
+	overlap  Overlap
+	uses     map[int][]plan.Use // by kernel
+	longArgs map[dag.TaskID]plan.Pointer
+}
+
+// New starts a backend's plan for g, whose nested tasks take the given form.
+// It refuses tasks that the device cannot run.
+func New(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*Builder, error) {
+	device := facts.Device
+	for id := range dag.TaskID(g.Len()) {
+		switch t := g.Task(id); {
+		case t.Kind() == dag.SyntheticTask:
+			return nil, g.Errorf(id, "it is synthetic; pass the graph through workloads.Realize first")
+		case t.Kind() == dag.BodyTask && (t.Threads > device.ThreadsPerBlock || t.Shared > device.SharedPerBlock):
+			return nil, backends.Unsupportedf("task %q needs %d threads and %d bytes of shared memory a block; the device has %d and %d",
+				g.Name(id), t.Threads, t.Shared, device.ThreadsPerBlock, device.SharedPerBlock)
+		}
+	}
+	b := &Builder{Module: codegen.NewModule(backend, g, nested), Device: device, facts: facts, uses: map[int][]plan.Use{}}
+	if b.Bodies() > codegen.MostBodies {
+		return nil, backends.Unsupportedf("the graph has more than %d bodies", codegen.MostBodies)
+	}
+	b.Plan.Code.Arch = device.Arch
+	b.addLongArgs()
+	return b, nil
+}
+
+// Add adds a table, and returns its start.
+func (b *Builder) Add(t plan.Table) plan.Pointer {
+	b.Plan.Tables = append(b.Plan.Tables, t)
+	return plan.InTable(len(b.Plan.Tables) - 1)
+}
+
+// Zeroed adds a table of zeros.
+func (b *Builder) Zeroed(name string, bytes int) plan.Pointer {
+	return b.Add(plan.Table{Name: name, Bytes: bytes})
+}
+
+// Use notes that a kernel runs bodies in such blocks, so that a report can describe the one that matters most.
+func (b *Builder) Use(kernel int, use plan.Use) {
+	uses := b.uses[kernel]
+	if i := slices.IndexFunc(uses, func(u plan.Use) bool { return u.Threads == use.Threads && u.Shared == use.Shared }); i >= 0 {
+		uses[i].Time += use.Time
+	} else {
+		b.uses[kernel] = append(uses, use)
+	}
+}
+
+func (b *Builder) code(traced bool) (code plan.Code, err error) {
+	code = b.Plan.Code
+	code.Text, code.Headers, err = b.Source(traced)
+	return code, err
+}
+
+// Usage returns the resources of the kernels as they now stand, untraced. Unless
+// they are among the facts, it gives the error that the planner must return.
+func (b *Builder) Usage() (*cuda.Binary, error) {
+	code, err := b.code(false)
+	usage, known := b.facts.Usage[code.Text]
+	if err == nil && !known {
+		err = &plan.UnknownUsage{Code: code}
+	}
+	return &cuda.Binary{Kernels: usage}, err
+}
+
+// Finish returns the plan, with that summary.
+func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
+	if b.facts.Traced {
+		b.Helper(plan.ClockKernel, codegen.Entry{Header: "trace.cuh", Function: "read_clock", Parameters: "u64* reading"})
+	}
+	p := b.Plan
+	for n, k := range b.Kernels {
+		p.Kernels = append(p.Kernels, plan.Kernel{Name: k.Name, Shared: k.Workers * k.WorkerShared(), Uses: b.uses[n]})
+	}
+	p.Summary = summary
+	p.Code, err = b.code(b.facts.Traced)
+	return &p, err
+}

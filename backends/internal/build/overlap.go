@@ -1,0 +1,41 @@
+package build
+
+import (
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/spec"
+)
+
+// Overlap says when a kernel may start behind the one before it, by programmatic dependent launch.
+type Overlap string
+
+// OverlapOption declares the option pdl.
+func OverlapOption(o *spec.Options) Overlap {
+	return Overlap(o.Choice("pdl", "programmatic dependent launch, on sm_90 and later; auto is where it pays", "auto", "true", "false"))
+}
+
+// AllowOverlap builds the kernels for it, if it is wanted and the device has it.
+func (b *Builder) AllowOverlap(o Overlap) {
+	if o != "false" && b.Device.Arch >= 90 {
+		b.overlap = o
+		b.Flag("kOverlap", true)
+	}
+}
+
+// overlaps reports whether a grid of that many blocks and microseconds should
+// overlap. Its blocks then take places as they come free, and so crowd onto the
+// SMs that finished first, which costs a wide grid of real work more than the
+// microsecond it saves.
+func (b *Builder) overlaps(blocks int, time float64) bool {
+	const short = 2
+	return b.overlap == "true" || b.overlap == "auto" && (blocks <= b.Device.SMs/4 || time < short)
+}
+
+// FromHost completes a launch by the host, whose last argument says whether it
+// overlaps, and which is estimated to take that many microseconds.
+func (b *Builder) FromHost(l *plan.Launch, time float64) *plan.Launch {
+	b.Use(l.Kernel, plan.Use{Threads: l.Threads, Shared: l.Shared, Time: time})
+	if l.Overlap = b.overlaps(l.Blocks, time); l.Overlap {
+		l.Args[len(l.Args)-1].Number = 1
+	}
+	return l
+}

@@ -1,0 +1,145 @@
+package build
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// A Task is the record of task.cuh. Other records may embed it, as their first field.
+type Task struct {
+	id            uint32
+	body, threads uint16
+	extent, argc  uint32
+	size, lengths plan.Pointer
+	inner         uint32
+	unit, grain   uint32
+	blocks        uint32
+	longArgs      plan.Pointer
+	args          [codegen.InlineArgs]uint64
+}
+
+// TaskBytes is the distance between records.
+var TaskBytes = cuda.SizeOf[Task]()
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// Spread says how a task's extent becomes its grid.
+func (b *Builder) Spread(id dag.TaskID) plan.Spread {
+	const blocksPerFewItems = 32
+	t := b.Graph.Task(id)
+	switch n := t.Nested; {
+	case n == nil:
+		return plan.Spread{Unit: 1, Grain: 1}
+	case b.Form(t) == codegen.Loop && n.Lengths != nil:
+		return plan.Spread{Grain: dag.DefaultThreads, Varied: true}
+	case b.Form(t) == codegen.Loop:
+		return plan.Spread{Unit: 1, Grain: dag.DefaultThreads}
+	case n.Lengths != nil:
+		return plan.Spread{Unit: blocksPerFewItems, Grain: dag.DefaultThreads, Varied: true}
+	default:
+		// Several iterations a thread pay for its set-up, once there are blocks enough to fill the device.
+		const plenty, most = 8192, 16
+		return plan.Spread{Unit: n.Inner, Grain: dag.DefaultThreads * min(most, ceilDiv(n.Items*n.Inner, plenty*dag.DefaultThreads))}
+	}
+}
+
+// Blocks returns the largest grid that a task needs.
+func (b *Builder) Blocks(id dag.TaskID) int { return b.Spread(id).Blocks(b.Graph.Task(id).Extent()) }
+
+// Single reports whether a task is always exactly one block of a plain body.
+func Single(t *dag.Task) bool {
+	return t.Kind() == dag.BodyTask && t.Blocks == 1 && t.Nested == nil && t.Size == nil
+}
+
+func encode(a dag.Arg) uint64 {
+	if r, ok := a.Ref(); ok {
+		return uint64(plan.InBuffer(r))
+	}
+	if a.Access() == dag.FloatValue {
+		return math.Float64bits(a.Float())
+	}
+	return uint64(a.Int())
+}
+
+// markPointers adds to a table's list the pointers among args, which start at that word.
+func markPointers(pointers []int32, args []dag.Arg, word int) []int32 {
+	for i, a := range args {
+		if _, ok := a.Ref(); ok {
+			pointers = append(pointers, int32(word+i))
+		}
+	}
+	return pointers
+}
+
+// addLongArgs stores the argument lists that do not fit in a record.
+func (b *Builder) addLongArgs() {
+	var words []uint64
+	var pointers []int32
+	b.longArgs = map[dag.TaskID]plan.Pointer{}
+	for id := range dag.TaskID(b.Graph.Len()) {
+		if args := b.Graph.Task(id).Args; len(args) > codegen.InlineArgs {
+			b.longArgs[id], pointers = plan.InTable(len(b.Plan.Tables)).Add(8*len(words)), markPointers(pointers, args, len(words))
+			for _, a := range args {
+				words = append(words, encode(a))
+			}
+		}
+	}
+	if len(words) > 0 {
+		b.Add(plan.Table{Name: "long arguments", Bytes: 8 * len(words), Data: cuda.Bytes(words), Pointers: pointers})
+	}
+}
+
+// Task describes a task to the device. A copy or memset gets an empty record.
+func (b *Builder) Task(id dag.TaskID) Task {
+	t, spread := b.Graph.Task(id), b.Spread(id)
+	if t.Kind() != dag.BodyTask {
+		return Task{}
+	}
+	r := Task{
+		id: uint32(id), body: b.BodyOf(id), threads: uint16(t.Threads),
+		extent: uint32(t.Extent()), argc: uint32(len(t.Args)), longArgs: b.longArgs[id],
+		unit: uint32(spread.Unit), grain: uint32(spread.Grain), blocks: uint32(spread.Blocks(t.Extent())),
+	}
+	if t.Size != nil {
+		r.size = plan.InBuffer(*t.Size)
+	}
+	if n := t.Nested; n != nil {
+		r.inner = uint32(n.Inner)
+		if n.Lengths != nil {
+			r.lengths = plan.InBuffer(*n.Lengths)
+		}
+	}
+	for i := 0; i < len(t.Args) && r.longArgs == 0; i++ {
+		r.args[i] = encode(t.Args[i])
+	}
+	return r
+}
+
+func (t Task) task() Task { return t }
+
+// AddTasks adds a table of records that each begin with a Task.
+func AddTasks[T interface{ task() Task }](b *Builder, name string, records []T) plan.Pointer {
+	table := plan.NewTable(name, records)
+	for i := range records {
+		if t := records[i].task(); t.argc > 0 && t.longArgs == 0 {
+			firstArg := (i*cuda.SizeOf[T]()+TaskBytes)/8 - codegen.InlineArgs
+			table.Pointers = markPointers(table.Pointers, b.Graph.Task(dag.TaskID(t.id)).Args, firstArg)
+		}
+	}
+	slices.Sort(table.Pointers)
+	return b.Add(table)
+}
+
+// AddAllTasks adds a table of every task's record, by TaskID.
+func (b *Builder) AddAllTasks() plan.Pointer {
+	records := make([]Task, b.Graph.Len())
+	for id := range records {
+		records[id] = b.Task(dag.TaskID(id))
+	}
+	return AddTasks(b, "tasks", records)
+}

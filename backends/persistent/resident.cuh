@@ -1,0 +1,57 @@
+// What the workers of a resident kernel share. Holding several in one block, not a block each, is what tells the
+// planner which of them share an SM.
+#pragma once
+#include "bodies.cuh"
+
+namespace dagbench {
+
+// A worker's number in the plan, which goes round the blocks.
+template <class Worker>
+DAG_INLINE u32 number_of(const Worker& w) {
+  return w.index * gridDim.x + blockIdx.x;
+}
+
+// Bounds one wait. The clock is left alone at first, since most waits end within a few polls.
+template <class S>
+class Patience {
+ public:
+  // Call after each vain poll. True means give up: the time is over, or the run has failed elsewhere.
+  DAG_INLINE bool spent(u32 task) {
+    if (++polls_ % 256) return false;
+    const u32 ms = now() >> 20;  // near enough
+    if (polls_ == 256) since_ = ms;
+    if (ms - since_ > S::kTimeoutMs) fail(kStuck, task, S::kTimeoutMs);
+    return load_relaxed(&dagbench_failed);
+  }
+
+ private:
+  u32 polls_ = 0, since_ = 0;
+};
+
+// One worker's part in a task.
+struct alignas(16) Share {
+  u32 first;    // its first block
+  u32 workers;  // that have a share
+  u32* ticket;  // deals out the task's further blocks
+};
+
+// Runs a share's first block, and then whichever are left, so that unequal blocks even out.
+template <class Bodies, class S, class Worker>
+DAG_INLINE void run_share(const Task& t, const Share& share, const Worker& w, Tracer<S, Worker>& tracer) {
+  if (!S::kWide) return Bodies::run(t, w, 0, {1, 1}, tracer);
+  __shared__ u32 drawn[Worker::kMost][2];
+  const Size size = size_of<S>(t);
+  const bool more = size.blocks > share.workers;
+  for (u32 block = share.first, turn = 0; block < size.blocks; turn ^= 1) {
+    // Every block draws once, ahead of need, so the ticket wraps to zero for the next run.
+    u32 ticket;
+    if (more && w.thread == 0) ticket = atomicInc(share.ticket, size.blocks - 1);
+    Bodies::run(t, w, block, size, tracer);
+    if (!more) return;
+    if (w.thread == 0) drawn[w.index][turn] = share.workers + ticket;
+    w.sync();
+    block = drawn[w.index][turn];
+  }
+}
+
+}  // namespace dagbench

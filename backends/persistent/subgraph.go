@@ -1,0 +1,58 @@
+package persistent
+
+import (
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/segment"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// A subgraph is one segment, as a graph of its own.
+type subgraph struct {
+	graph *dag.Graph
+	// ids are its tasks in the whole graph.
+	ids []dag.TaskID
+	// shares counts the workers that each task is spread over.
+	shares []int32
+}
+
+func newSubgraph(b *build.Builder, segments segment.Partition, part int, workers pool) (*subgraph, error) {
+	g, ids, err := segments.Subgraph(b.Graph, part)
+	s := &subgraph{g, ids, make([]int32, len(ids))}
+	for i, id := range ids {
+		s.shares[i] = int32(min(b.Blocks(id), workers.workers))
+	}
+	return s, err
+}
+
+func (s *subgraph) total() (shares int) {
+	for _, n := range s.shares {
+		shares += int(n)
+	}
+	return shares
+}
+
+// width returns the most shares in a level.
+func (s *subgraph) width() (widest int) {
+	for _, level := range s.graph.Levels() {
+		n := 0
+		for _, id := range level {
+			n += int(s.shares[id])
+		}
+		widest = max(widest, n)
+	}
+	return widest
+}
+
+// shareRecord is the Share of resident.cuh.
+type shareRecord struct {
+	first, workers uint32
+	ticket         plan.Pointer
+}
+
+func (s *subgraph) shareRecords(b *build.Builder) func(id dag.TaskID, index int32) shareRecord {
+	tickets := b.Zeroed("tickets", 4*s.graph.Len())
+	return func(id dag.TaskID, index int32) shareRecord {
+		return shareRecord{uint32(index), uint32(s.shares[id]), tickets.Add(4 * int(id))}
+	}
+}

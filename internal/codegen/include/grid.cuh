@@ -1,0 +1,79 @@
+// Kernels that run one task, or a grid of many, and then end.
+#pragma once
+#include "bodies.cuh"
+
+namespace dagbench {
+
+// Programmatic dependent launch: wait until the kernels ahead have ended and their writes are visible, and only then
+// let the next one start, so that at most one grid in a stream holds SMs while it waits.
+template <class S>
+DAG_INLINE void await_earlier_kernels(bool overlapped, const Task* first) {
+  if constexpr (S::kOverlap) {
+    if (!overlapped) return;
+    // The records are constant, so they can be fetched meanwhile.
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(first));
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+  }
+}
+
+template <class S, class Bodies, class Worker>
+DAG_INLINE void run_task(const Task* task, bool overlapped) {
+  const u64 arrival = arrival_time<S>();
+  Worker w;
+  w.task_barrier = 0;  // nothing else needs it, and an SM has only so many
+  Tracer<S, Worker> tracer(w, arrival);
+  await_earlier_kernels<S>(overlapped, task);
+  // A graph cannot size a grid at run time, so there a device-sized task gets as many blocks as it could ever need.
+  const Size size = size_of<S>(*task);
+  if (S::kSized && blockIdx.x >= size.blocks) return tracer.leave();
+  Bodies::run(*task, w, blockIdx.x, size, tracer);
+}
+
+// Tasks that run back to back in the same blocks. Only a chain of one block has more than one.
+struct alignas(16) Chain {
+  u32 first, tasks;  // among the grid's records
+  u32 block;         // its first block in the grid
+};
+
+// Without a table of chains, the grid is one task, or a one-block task for each block. A packed grid may have more
+// workers than it needs.
+template <class S, class Bodies, class Worker>
+DAG_INLINE void run_grid(const Task* tasks, const Chain* chains, u32 count, bool overlapped) {
+  const u64 arrival = arrival_time<S>();
+  Worker w;
+  const u32 me = w.block();
+  u32 block = count == 1 ? me : 0, length = 1;
+  if (chains) {
+    u32 lo = me;
+    if (Worker::kPacked || count != gridDim.x) {
+      lo = 0;
+      for (u32 hi = count; hi - lo > 1;) {
+        const u32 middle = (lo + hi) / 2;
+        (chains[middle].block <= me ? lo : hi) = middle;
+      }
+    }
+    const Chain chain = chains[lo];
+    tasks += chain.first;
+    length = S::kChains ? chain.tasks : 1;
+    block = me - chain.block;
+  } else if (count > 1) {
+    if (Worker::kPacked && me >= count) return;
+    tasks += me;
+  }
+
+  if (S::kTraced && length == 1) w.warps = tasks->threads / 32;
+  Tracer<S, Worker> tracer(w, arrival);
+  await_earlier_kernels<S>(overlapped, tasks);
+  // The grid of a device-sized task is as large as it could ever need.
+  const Size size = size_of<S>(*tasks);
+  if ((S::kSized || Worker::kPacked) && block >= size.blocks) return tracer.leave();
+  for (;; tasks++) {
+    if (length > 2) asm volatile("prefetch.global.L1 [%0];" ::"l"(tasks + 2));
+    Bodies::run(*tasks, w, block, size, tracer);
+    if (--length == 0) return;
+    w.sync();
+  }
+}
+
+}  // namespace dagbench

@@ -1,0 +1,81 @@
+// Time stamps, which compile to nothing in timed runs.
+#pragma once
+#include "base.cuh"
+
+namespace dagbench {
+
+struct Span {
+  u64 arrive, start, end;
+  u32 task, block, blocks;
+  u16 sm;
+  unsigned char warps, resident;
+};
+
+struct TraceLog {
+  Span* spans;
+  u32 count, capacity;
+};
+
+extern "C" {
+__device__ TraceLog* dagbench_log;
+}
+
+// Must be a kernel's first act. An SM favours its oldest warps, so on a busy one a new block can take a good part of
+// its life over its first few instructions.
+template <class S>
+DAG_INLINE u64 arrival_time() {
+  return S::kTraced ? now() : 0;
+}
+
+// Ties the clock of events, which time the transfers, to that of the kernels.
+template <class S>
+DAG_INLINE void read_clock(u64* reading) {
+  *reading = now();
+}
+
+// Records a worker's spans, through its first thread.
+template <class S, class Worker>
+class Tracer {
+ public:
+  DAG_INLINE Tracer(const Worker& w, u64 arrival) : worker_(w), arrive_(arrival) {}
+
+  DAG_INLINE void begin() {
+    if (!active()) return;
+    // Taking the place now hides the atomic's latency behind the task.
+    place_ = atomicAdd(&dagbench_log->count, 1);
+    start_ = now();
+  }
+
+  // The task's threads call this together. Its barrier puts the stamp after all their work.
+  DAG_INLINE void end(u32 task, u32 block, u32 blocks, u32 threads) {
+    if (!S::kTraced) return;
+    asm volatile("bar.sync %0, %1;" ::"r"(worker_.task_barrier), "r"(threads) : "memory");
+    if (active()) write(task, block, blocks, threads / 32);
+  }
+
+  // Accounts for the time since the last span, when the worker is about to exit.
+  DAG_INLINE void leave() {
+    begin();
+    if (active()) write(kNone, 0, 0, 0);
+  }
+
+ private:
+  DAG_INLINE bool active() const { return S::kTraced && worker_.thread == 0; }
+
+  DAG_INLINE void write(u32 task, u32 block, u32 blocks, unsigned char warps) {
+    u64 end = now();
+    u32 sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    TraceLog* log = dagbench_log;
+    if (place_ < log->capacity) {
+      log->spans[place_] = {arrive_, start_, end, task, block, blocks, u16(sm), warps, (unsigned char)worker_.warps};
+    }
+    arrive_ = end;
+  }
+
+  const Worker worker_;
+  u64 arrive_, start_;
+  u32 place_;
+};
+
+}  // namespace dagbench

@@ -1,0 +1,203 @@
+// Package codegen writes the CUDA source for a graph: its bodies, and kernels
+// that each call a function template from a header.
+package codegen
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// Form says how a task's body is spread over threads.
+type Form string
+
+// The forms, named as in bodies.cuh.
+const (
+	Plain Form = "kPlain"
+	// Loop gives each item of a nested task one thread.
+	Loop Form = "kLoop"
+	// Flat spreads both loops of a nested task over the grid.
+	Flat Form = "kFlat"
+)
+
+// A Body is a function in the form that its tasks take.
+type Body struct {
+	*dag.Body
+	Form Form
+}
+
+// An Entry is a function template that kernels call. Its template arguments are
+// the module's Settings and, if the kernel runs bodies, those and its Worker.
+type Entry struct {
+	Header, Function string
+	// Parameters are the kernel's, as C++ declares them.
+	Parameters string
+}
+
+// A Kernel is one generated kernel.
+type Kernel struct {
+	Name  string
+	Entry Entry
+	// Bodies is a OneOf or Fused of bodies.cuh, or empty.
+	Bodies string
+	// Threads and Shared suit its largest task. A block holds up to Workers of that size.
+	Threads, Shared, Workers int
+	// BlocksPerSM, if set, is how many blocks its registers must leave room for.
+	BlocksPerSM int
+}
+
+// WorkerShared returns the shared memory from one of a block's workers to the next.
+func (k *Kernel) WorkerShared() int { return (k.Shared + 15) &^ 15 }
+
+// A Module is the source for one graph on one backend.
+type Module struct {
+	Graph   *dag.Graph
+	Kernels []Kernel
+	// Headers are the backend's own.
+	Headers []cuda.Header
+	// Children lists the kernels that run bodies in the Settings, for kernels to launch. Helpers must come after them.
+	Children bool
+
+	prefix   string
+	nested   Form
+	bodies   []Body
+	bodyOf   []uint16
+	kernelOf map[Kernel]int
+	settings map[string]string // declarations, by name
+}
+
+// InlineArgs is how many arguments a task's record holds.
+const InlineArgs = 9
+
+// MostBodies is how many a record can tell apart.
+const MostBodies = math.MaxUint16 + 1
+
+// NewModule gathers the bodies of g, whose nested tasks take the given form.
+// Its kernels' names start with prefix.
+func NewModule(prefix string, g *dag.Graph, nested Form) *Module {
+	m := &Module{
+		Graph: g, prefix: prefix, nested: nested,
+		bodyOf: make([]uint16, g.Len()), kernelOf: map[Kernel]int{}, settings: map[string]string{},
+	}
+	index := map[Body]int{}
+	var sized, longArgs, shared bool
+	for id := range dag.TaskID(g.Len()) {
+		t := g.Task(id)
+		if t.Kind() != dag.BodyTask {
+			continue
+		}
+		body := Body{t.Body, m.Form(t)}
+		n, ok := index[body]
+		if !ok {
+			n = len(m.bodies)
+			index[body], m.bodies = n, append(m.bodies, body)
+		}
+		m.bodyOf[id] = uint16(n)
+		sized, longArgs, shared = sized || t.Size != nil, longArgs || len(t.Args) > InlineArgs, shared || t.Shared > 0
+	}
+	localWords := 1
+	for _, e := range g.LocalEdges() {
+		t := g.Task(e.From)
+		localWords = max(localWords, g.Buffers()[e.Buffer].Bytes()/(4*t.Blocks*t.Threads))
+	}
+	m.Set("kEnoughBlocks", plan.EnoughBlocks)
+	m.Set("kLocalWords", localWords)
+	m.Flag("kSized", sized)
+	m.Flag("kLongArgs", longArgs)
+	m.Flag("kShared", shared)
+	m.Flag("kOverlap", false)
+	return m
+}
+
+// Form returns the form of a task's body.
+func (m *Module) Form(t *dag.Task) Form {
+	if t.Nested == nil {
+		return Plain
+	}
+	return m.nested
+}
+
+// Bodies returns how many bodies there are.
+func (m *Module) Bodies() int { return len(m.bodies) }
+
+// BodyOf returns the number of a task's body.
+func (m *Module) BodyOf(id dag.TaskID) uint16 { return m.bodyOf[id] }
+
+// Set gives the Settings a number.
+func (m *Module) Set(name string, value int) {
+	m.settings[name] = fmt.Sprintf("u32 %s = %d", name, value)
+}
+
+// Flag gives the Settings a truth value.
+func (m *Module) Flag(name string, on bool) { m.settings[name] = fmt.Sprintf("bool %s = %t", name, on) }
+
+// Helper adds a kernel that runs no body, and returns its index.
+func (m *Module) Helper(name string, entry Entry) int {
+	m.Kernels = append(m.Kernels, Kernel{Name: name, Entry: entry})
+	return len(m.Kernels) - 1
+}
+
+// OneOf returns the index of a kernel that can run any of the tasks, in blocks large enough for all of them.
+func (m *Module) OneOf(entry Entry, tasks ...dag.TaskID) int {
+	// Past this many kernels, mixtures share one, to bound the time to compile.
+	const mostKernels = 12
+	set := m.bodiesOf(tasks)
+	slices.Sort(set)
+	if set = slices.Compact(set); len(set) > 1 && len(m.Kernels) >= mostKernels {
+		set = set[:0]
+		for n := range m.bodies {
+			set = append(set, n)
+		}
+	}
+	return m.kernel(entry, "OneOf", set, tasks)
+}
+
+// Fused returns the index of a kernel that runs the tasks one after another,
+// with their thread-local edges in registers.
+func (m *Module) Fused(entry Entry, tasks []dag.TaskID) int {
+	return m.kernel(entry, "Fused", m.bodiesOf(tasks), tasks)
+}
+
+func (m *Module) bodiesOf(tasks []dag.TaskID) []int {
+	bodies := make([]int, len(tasks))
+	for i, id := range tasks {
+		bodies[i] = int(m.bodyOf[id])
+	}
+	return bodies
+}
+
+func (m *Module) kernel(entry Entry, template string, bodies []int, tasks []dag.TaskID) int {
+	types := make([]string, len(bodies))
+	for i, n := range bodies {
+		types[i] = "Body" + strconv.Itoa(n)
+	}
+	threads, shared := m.Shape(tasks)
+	k := Kernel{Entry: entry, Bodies: template + "<" + strings.Join(types, ", ") + ">", Threads: threads, Workers: 1}
+	n, ok := m.kernelOf[k]
+	if !ok {
+		n = len(m.Kernels)
+		m.kernelOf[k], k.Name = n, fmt.Sprintf("%s_%d", m.prefix, n)
+		for _, body := range bodies[:min(len(bodies), 3)] {
+			name, _, _ := strings.Cut(m.bodies[body].Name, "<")
+			k.Name += "_" + name
+		}
+		m.Kernels = append(m.Kernels, k)
+	}
+	m.Kernels[n].Shared = max(m.Kernels[n].Shared, shared)
+	return n
+}
+
+// Shape returns the smallest block that suits all the tasks.
+func (m *Module) Shape(tasks []dag.TaskID) (threads, shared int) {
+	for _, id := range tasks {
+		t := m.Graph.Task(id)
+		threads, shared = max(threads, t.Threads), max(shared, t.Shared)
+	}
+	return threads, shared
+}

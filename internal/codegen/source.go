@@ -1,0 +1,93 @@
+package codegen
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/dagbench/dagbench/cuda"
+)
+
+var (
+	//go:embed include
+	include embed.FS
+	// Context is the definition of Ctx.
+	//go:embed include/context.cuh
+	Context string
+	//go:embed module.tmpl
+	moduleText string
+
+	// Common are the headers that every module may include.
+	Common = Headers(include, "include/*.cuh")
+
+	parameterType  = regexp.MustCompile(`[\w *]+ (\w+)`)
+	moduleTemplate = template.Must(template.New("").Funcs(template.FuncMap{
+		"names": func(parameters string) string {
+			return strings.ReplaceAll(parameterType.ReplaceAllString(parameters, "$1"), ",", ", ")
+		},
+	}).Parse(moduleText))
+)
+
+// Headers returns the embedded files that match a pattern, under their base names.
+func Headers(files embed.FS, pattern string) (headers []cuda.Header) {
+	// Embedded files can always be listed and read.
+	names, _ := fs.Glob(files, pattern)
+	for _, name := range names {
+		text, _ := files.ReadFile(name)
+		headers = append(headers, cuda.Header{Name: path.Base(name), Text: string(text)})
+	}
+	return headers
+}
+
+// Source returns the module's text and all that it includes. The users' sources
+// come last, so that their macros and body_rules.cuh touch nothing of ours.
+func (m *Module) Source(traced bool) (text string, headers []cuda.Header, err error) {
+	m.Flag("kTraced", traced)
+	data := struct {
+		Includes, Settings []string
+		Bodies             []Body
+		Kernels, Children  []*Kernel
+		Sources            []cuda.Header
+		Parent             bool
+	}{Parent: m.Children, Includes: []string{"bodies.cuh"}, Settings: slices.Sorted(maps.Values(m.settings)), Bodies: m.bodies}
+	for i := range m.Kernels {
+		k := &m.Kernels[i]
+		if data.Kernels = append(data.Kernels, k); m.Children && k.Bodies != "" {
+			data.Children = append(data.Children, k)
+		}
+		if !slices.Contains(data.Includes, k.Entry.Header) {
+			data.Includes = append(data.Includes, k.Entry.Header)
+		}
+	}
+	seen := map[string]bool{}
+	for _, b := range m.bodies {
+		if !seen[b.Source] {
+			seen[b.Source] = true
+			data.Sources = append(data.Sources, cuda.Header{
+				Name: fmt.Sprintf("dagbench_source_%d.cu", len(data.Sources)),
+				Text: fmt.Sprintf("#line %d \"%s\"\n%s\n", max(b.Line, 1), quoteFile(cmp.Or(b.File, b.Name+".cu")), b.Source),
+			})
+		}
+	}
+	var s strings.Builder
+	err = moduleTemplate.Execute(&s, data)
+	return s.String(), slices.Concat(Common, m.Headers, data.Sources), err
+}
+
+// quoteFile keeps a file name from ending its string literal or its line.
+func quoteFile(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '"' || r == '\\' || !strconv.IsPrint(r) {
+			return '_'
+		}
+		return r
+	}, name)
+}

@@ -1,0 +1,135 @@
+package execute
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/internal/reference"
+)
+
+// A call is one request to the driver. One of its first five fields is set.
+type call struct {
+	launch *cuda.Launch
+	copy   *cuda.Copy
+	fill   *cuda.Fill
+	record *cuda.Event
+	graph  *cuda.GraphExec
+	size   *readBack
+}
+
+// A readBack sizes a device-sized task's grid as host code must: it copies the count back and waits for it.
+type readBack struct {
+	plan.Spread
+	task  dag.TaskID
+	fetch cuda.Copy
+	count []uint32
+}
+
+// calls returns what the driver is asked for an op, in order.
+func (l *loader) calls(op plan.Op) (calls []call) {
+	switch {
+	case op.Launch != nil:
+		return []call{l.launch(op)}
+	case op.Graph != nil:
+		return []call{{graph: l.instantiate(op.Graph)}}
+	case op.Memset != nil:
+		calls = []call{{fill: &cuda.Fill{Dst: l.address(op.Memset.Dst), Bytes: op.Memset.Bytes, Value: op.Memset.Value}}}
+	default:
+		dst, src, chunk := l.address(op.Copy.Dst), l.address(op.Copy.Src), cmp.Or(op.Copy.Chunk, op.Copy.Bytes)
+		for at := 0; at < op.Copy.Bytes; at += chunk {
+			calls = append(calls, call{copy: &cuda.Copy{Dst: dst.Add(at), Src: src.Add(at), Bytes: min(chunk, op.Copy.Bytes-at)}})
+		}
+	}
+	if l.clock != nil {
+		return l.clock.around(l.scope, op.Task, calls)
+	}
+	return calls
+}
+
+func (l *loader) launch(op plan.Op) call {
+	p := op.Launch
+	c := call{launch: &cuda.Launch{Kernel: l.kernels[p.Kernel], Blocks: p.Blocks, Threads: p.Threads, Shared: p.Shared, Overlap: p.Overlap}}
+	for i, a := range p.Args {
+		switch arg := &c.launch.Args[i]; {
+		case a.Pointer != 0:
+			*arg = uint64(l.address(a.Pointer))
+		case a.Run:
+			l.runArgs = append(l.runArgs, arg)
+		default:
+			*arg = uint64(a.Number)
+		}
+	}
+	if p.Resident {
+		if room := c.launch.Kernel.ResidentBlocks(p.Threads, p.Shared) * l.scope.Device().SMs; room < p.Blocks {
+			l.scope.Fail(fmt.Errorf("the device holds %d of the %d blocks planned", room, p.Blocks))
+		}
+	}
+	if p.Sized != nil {
+		page := l.scope.Pinned(4)
+		fetch := cuda.Copy{Dst: cuda.Address(page), Src: l.memory.Address(*l.graph.Task(op.Task).Size), Bytes: len(page)}
+		c.size = &readBack{*p.Sized, op.Task, fetch, dag.View[uint32](page)}
+	}
+	return c
+}
+
+func (l *loader) instantiate(nodes []plan.Op) *cuda.GraphExec {
+	l.phase("upload")
+	graph, last := l.scope.Graph(), make([]cuda.Node, len(nodes))
+	var after []cuda.Node
+	for i, op := range nodes {
+		after = after[:0]
+		for _, earlier := range op.After {
+			after = append(after, last[earlier])
+		}
+		for _, c := range l.calls(op) {
+			switch {
+			case c.launch != nil:
+				last[i] = graph.Launch(c.launch, after)
+			case c.copy != nil:
+				last[i] = graph.Copy(*c.copy, after)
+			case c.record != nil:
+				last[i] = graph.Record(*c.record, after)
+			default:
+				last[i] = graph.Fill(*c.fill, after)
+			}
+			after = append(after[:0], last[i])
+		}
+	}
+	l.phase("build")
+	exec := graph.Instantiate()
+	l.phase("instantiate")
+	return &exec
+}
+
+func (x *executable) queue(s *cuda.Stream, c *call) error {
+	switch {
+	case c.size != nil:
+		return x.launchSized(s, c.launch, c.size)
+	case c.launch != nil:
+		return s.Launch(c.launch)
+	case c.graph != nil:
+		return s.Replay(*c.graph)
+	case c.copy != nil:
+		return s.Copy(*c.copy)
+	case c.record != nil:
+		return s.Record(*c.record)
+	}
+	return s.Fill(*c.fill)
+}
+
+func (x *executable) launchSized(s *cuda.Stream, launch *cuda.Launch, size *readBack) error {
+	if err := cmp.Or(s.Copy(size.fetch), s.Synchronize()); err != nil {
+		return err
+	}
+	count := int(size.count[0])
+	if count > x.graph.Task(size.task).Extent() {
+		return reference.TooLarge(x.graph, size.task, count)
+	}
+	if launch.Blocks = size.Blocks(count); launch.Blocks == 0 {
+		return nil
+	}
+	return s.Launch(launch)
+}

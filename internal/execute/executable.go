@@ -1,0 +1,150 @@
+package execute
+
+import (
+	"cmp"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// An executable is a plan on a device.
+type executable struct {
+	graph *dag.Graph
+	scope *cuda.Scope
+	info  backends.Info
+
+	streams []*cuda.Stream
+	threads [][]step
+	// run counts the runs submitted, and runArgs are the arguments that take its value.
+	run     uint64
+	runArgs []*uint64
+	failed  atomic.Bool
+
+	fault []uint64
+	clock *transferClock
+	// pool is the plan's, and launches is where the device counts its own.
+	pool     int
+	launches cuda.Ptr
+}
+
+type step struct {
+	stream *cuda.Stream
+	waits  []*event
+	calls  []call
+	record *event
+}
+
+type event struct {
+	cuda.Event
+	// recorded is the last run that recorded the event. A wait issued before
+	// that, by another thread, would wait for the previous run's record.
+	recorded atomic.Uint64
+}
+
+// Claim implements backends.Claimer. A context has one pending-launch pool, and
+// a larger one than the plan's would slow its launches, even the host's.
+func (x *executable) Claim() error {
+	if x.pool == 0 {
+		return x.scope.Device().ShrinkPending()
+	}
+	return x.scope.Device().SetPending(x.pool)
+}
+
+// Submit implements backends.Executable.
+func (x *executable) Submit() error {
+	if x.pool > 0 {
+		if err := x.Claim(); err != nil {
+			return err
+		}
+	}
+	x.run++
+	for _, arg := range x.runArgs {
+		*arg = x.run
+	}
+	if len(x.threads) == 1 {
+		return x.issue(x.threads[0])
+	}
+	errs := make([]error, len(x.threads))
+	finish := func(thread int, err error) {
+		if errs[thread] = err; err != nil {
+			x.failed.Store(true)
+		}
+	}
+	var others sync.WaitGroup
+	for i := 1; i < len(x.threads); i++ {
+		others.Go(func() { finish(i, x.scope.Device().Assist(func() error { return x.issue(x.threads[i]) })) })
+	}
+	finish(0, x.issue(x.threads[0]))
+	others.Wait()
+	return cmp.Or(errs...)
+}
+
+func (x *executable) issue(steps []step) error {
+	for i := range steps {
+		s := &steps[i]
+		for _, e := range s.waits {
+			for e.recorded.Load() != x.run {
+				if x.failed.Load() {
+					return nil
+				}
+				runtime.Gosched()
+			}
+			if err := s.stream.Wait(e.Event); err != nil {
+				return err
+			}
+		}
+		for j := range s.calls {
+			if err := x.queue(s.stream, &s.calls[j]); err != nil {
+				return err
+			}
+		}
+		if s.record != nil {
+			if err := s.stream.Record(s.record.Event); err != nil {
+				return err
+			}
+			s.record.recorded.Store(x.run)
+		}
+	}
+	return nil
+}
+
+// Wait implements backends.Executable.
+func (x *executable) Wait() error {
+	var err error
+	if len(x.streams) == 1 {
+		err = x.streams[0].Synchronize()
+	} else {
+		err = x.scope.Device().Synchronize()
+	}
+	if err != nil {
+		return err
+	}
+	if word := x.fault[0]; word != 0 {
+		return faultError(x.graph, word)
+	}
+	if x.clock != nil {
+		return x.clock.collect(x.scope.Device())
+	}
+	return nil
+}
+
+// Info implements backends.Executable.
+func (x *executable) Info() (backends.Info, error) {
+	if x.pool == 0 || x.run == 0 {
+		return x.info, nil
+	}
+	info, total := x.info, []uint64{0}
+	err := x.scope.Device().Read(cuda.Bytes(total), x.launches)
+	info.DeviceLaunches = int((total[0] + x.run/2) / x.run)
+	return info, err
+}
+
+// Close implements backends.Executable. A run that failed half-way may still be
+// using what is about to be freed, so it waits first.
+func (x *executable) Close() error {
+	return cmp.Or(x.scope.Device().Synchronize(), x.scope.Close())
+}

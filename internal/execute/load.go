@@ -1,0 +1,137 @@
+package execute
+
+import (
+	"time"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// A loader gives a plan its addresses and handles. It reports failures through the scope.
+type loader struct {
+	*executable
+	memory  backends.Memory
+	kernels []*cuda.Kernel
+	tables  []cuda.Ptr
+	lap     time.Time
+}
+
+func (x *executable) load(p *plan.Plan, binary *cuda.Binary, t backends.Target) error {
+	l, s := &loader{executable: x, memory: t.Memory, lap: time.Now()}, x.scope
+	module := s.Load(binary)
+	for _, k := range p.Kernels {
+		l.kernels = append(l.kernels, module.Kernel(k.Name, k.Shared))
+	}
+	page := s.Pinned(8)
+	x.fault = dag.View[uint64](page)
+	s.Write(module.Global(plan.FaultVariable), cuda.Bytes([]cuda.Ptr{cuda.Address(page)}))
+	if t.Trace != nil {
+		s.Write(module.Global(plan.LogVariable), cuda.Bytes([]cuda.Ptr{t.Trace.Log}))
+		x.clock = newTransferClock(s, module, t.Trace)
+	}
+	if p.Pool > 0 {
+		x.launches = module.Global(plan.LaunchesVariable)
+		s.Defer(t.Device.ShrinkPending)
+		s.Fail(x.Claim())
+	}
+	l.upload(p.Tables, module)
+	if s.Err() == nil {
+		l.describe(p.Kernels, binary)
+		l.bind(p)
+	}
+	return s.Err()
+}
+
+// phase gives a name to the set-up time since the last call.
+func (l *loader) phase(name string) {
+	now := time.Now()
+	l.info.Phases = append(l.info.Phases, backends.Phase{Name: name, Time: now.Sub(l.lap)})
+	l.lap = now
+}
+
+func (l *loader) address(p plan.Pointer) cuda.Ptr {
+	table, index, offset := p.Place()
+	if table {
+		return l.tables[index].Add(offset)
+	}
+	return l.memory.Addresses[index].Add(offset)
+}
+
+func (l *loader) upload(tables []plan.Table, module *cuda.Module) {
+	for _, t := range tables {
+		if t.Variable {
+			l.tables = append(l.tables, module.Global(t.Name))
+		} else {
+			l.tables = append(l.tables, l.scope.Alloc(t.Bytes))
+		}
+	}
+	// A stretch at a time, so that the copy stays in cache and a large table is not held twice.
+	const stretch = 1 << 20
+	words := make([]uint64, stretch/8)
+	for i, t := range tables {
+		for at, pointers := 0, t.Pointers; at < t.Bytes; at += stretch {
+			data := cuda.Bytes(words)[:min(stretch, t.Bytes-at)]
+			clear(data[copy(data, t.Data[min(at, len(t.Data)):]):])
+			for ; len(pointers) > 0 && int(pointers[0]) < (at+stretch)/8; pointers = pointers[1:] {
+				word := &words[int(pointers[0])-at/8]
+				*word = uint64(l.address(plan.Pointer(*word)))
+			}
+			l.scope.Write(l.tables[i].Add(at), data)
+		}
+	}
+}
+
+// describe reports the hungriest kernel's registers, and the occupancy of the block with most of the work.
+func (l *loader) describe(kernels []plan.Kernel, binary *cuda.Binary) {
+	most := -1.0
+	for n, k := range l.kernels {
+		for _, use := range kernels[n].Uses {
+			l.info.Registers = max(l.info.Registers, k.Registers)
+			l.info.SpillBytes = max(l.info.SpillBytes, binary.Usage(k.Name).SpillBytes)
+			resident := k.ResidentBlocks(use.Threads, use.Shared)
+			if resident == 0 {
+				l.scope.Fail(backends.Unsupportedf("a block of %s, with %d threads and %d bytes of shared memory, does not fit on an SM",
+					k.Name, use.Threads, use.Shared))
+			}
+			occupancy := float64(resident*use.Threads) / float64(l.scope.Device().ThreadsPerSM)
+			if use.Time > most || use.Time == most && occupancy < l.info.Occupancy {
+				most, l.info.Occupancy = use.Time, occupancy
+			}
+		}
+	}
+}
+
+// bind turns the plan's ops into each thread's steps.
+func (l *loader) bind(p *plan.Plan) {
+	for _, s := range p.Streams {
+		l.streams = append(l.streams, l.scope.Stream(s.Urgent))
+		for len(l.threads) <= s.Thread {
+			l.threads = append(l.threads, nil)
+		}
+	}
+	events := make([]*event, len(p.Ops))
+	for _, op := range p.Ops {
+		for _, earlier := range op.After {
+			if events[earlier] == nil {
+				events[earlier] = &event{Event: l.scope.Event()}
+			}
+		}
+	}
+	graphs := false
+	for i, op := range p.Ops {
+		s := step{stream: l.streams[op.Stream], calls: l.calls(op), record: events[i]}
+		for _, earlier := range op.After {
+			s.waits = append(s.waits, events[earlier])
+		}
+		if graphs = graphs || op.Graph != nil; op.Launch != nil || op.Graph != nil {
+			l.info.Launches++
+		}
+		thread := p.Streams[op.Stream].Thread
+		l.threads[thread] = append(l.threads[thread], s)
+	}
+	if !graphs {
+		l.phase("upload")
+	}
+}

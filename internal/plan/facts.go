@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"errors"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A Planner is a way of running graphs, with its options chosen.
+type Planner interface {
+	// Plan is a function of its arguments. It touches neither a GPU nor a compiler.
+	Plan(g *dag.Graph, facts Facts) (*Plan, error)
+}
+
+// Facts are what a planner knows beyond the graph.
+type Facts struct {
+	Device cuda.Properties
+	// Traced asks for kernels that record their spans.
+	Traced bool
+	// Usage holds the kernels' resources in the code compiled so far, by its text.
+	Usage map[string][]cuda.Usage
+}
+
+// UnknownUsage is a planner's answer when it cannot go on without the resources of some code's kernels.
+type UnknownUsage struct{ Code Code }
+
+func (*UnknownUsage) Error() string { return "the plan depends on code that has not been compiled" }
+
+// Make plans g, calling compile for whatever the planner asks about.
+func Make(p Planner, g *dag.Graph, facts Facts, compile func(Code) (*cuda.Binary, error)) (*Plan, error) {
+	facts.Usage = map[string][]cuda.Usage{}
+	for {
+		made, err := p.Plan(g, facts)
+		unknown, ok := errors.AsType[*UnknownUsage](err)
+		if !ok {
+			return made, err
+		}
+		binary, err := compile(unknown.Code)
+		if err != nil {
+			return nil, err
+		}
+		facts.Usage[unknown.Code.Text] = binary.Kernels
+	}
+}
+
+// Compile builds the code.
+func (c Code) Compile(t *cuda.Toolkit) (*cuda.Binary, error) {
+	return t.CompileWith(cuda.Source{Text: c.Text, Arch: c.Arch, DeviceRuntime: c.DeviceRuntime}, c.Headers)
+}

@@ -1,0 +1,138 @@
+// Package plan holds all that a backend decides about a graph, as plain data:
+// device source, tables and operations. A plan has no closure, handle or
+// address, and nothing changes it once it is made.
+package plan
+
+import (
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A Plan is one way to run one graph on one kind of GPU. It refers to the
+// graph's buffers and tasks by their IDs.
+type Plan struct {
+	// Summary says what was chosen. Its first clause tells one design from another.
+	Summary string   `json:"summary"`
+	Code    Code     `json:"code"`
+	Kernels []Kernel `json:"kernels"`
+	Tables  []Table  `json:"tables"`
+	Streams []Stream `json:"streams"`
+	// Ops make one run, in the order of issue.
+	Ops []Op `json:"ops"`
+	// Pool is the slots needed in the pending-launch pool, or zero if no kernel launches another.
+	Pool int `json:"pool,omitzero"`
+}
+
+// Code is the source of the plan's one module.
+type Code struct {
+	Text          string        `json:"text"`
+	Headers       []cuda.Header `json:"headers"`
+	Arch          int           `json:"arch"`
+	DeviceRuntime bool          `json:"device_runtime,omitzero"`
+}
+
+// The names in every module's code that the host needs.
+const (
+	// FaultVariable points to the word of host memory where kernels report a fault.
+	FaultVariable = "dagbench_fault"
+	// LogVariable points to the trace's log, and ClockKernel stores the kernels' time, in a traced plan.
+	LogVariable, ClockKernel = "dagbench_log", "dagbench_clock"
+	// LaunchesVariable counts device-side launches, in a plan with a Pool.
+	LaunchesVariable = "dagbench_launches"
+)
+
+// A Kernel is an entry point of the code.
+type Kernel struct {
+	Name string `json:"name"`
+	// Shared is the most dynamic shared memory that it is launched with.
+	Shared int `json:"shared"`
+	// Uses are the blocks in which it runs bodies, whoever launches it.
+	Uses []Use `json:"uses,omitempty"`
+}
+
+// A Use is a shape of block, and the estimated microseconds of its launches.
+type Use struct {
+	Threads int     `json:"threads"`
+	Shared  int     `json:"shared"`
+	Time    float64 `json:"time_us"`
+}
+
+// A Stream says how one stream is made, and which of the host's threads feeds it.
+type Stream struct {
+	Urgent bool `json:"urgent,omitzero"`
+	Thread int  `json:"thread"`
+}
+
+// An Op is one piece of work. One of its first four fields is set.
+type Op struct {
+	Launch *Launch `json:"launch,omitempty"`
+	Copy   *Copy   `json:"copy,omitempty"`
+	Memset *Memset `json:"memset,omitempty"`
+	// Graph is the nodes of a CUDA graph, which are ops without streams.
+	Graph []Op `json:"graph,omitempty"`
+
+	Stream int `json:"stream"`
+	// After lists the earlier ops that it waits for, beside those of its stream.
+	After []int `json:"after,omitempty"`
+	// Task is the first task that it runs, and Tasks is how many.
+	Task  dag.TaskID `json:"task"`
+	Tasks int        `json:"tasks"`
+}
+
+// A Copy moves bytes: Chunk at a time, if that is above zero.
+type Copy struct {
+	Dst   Pointer `json:"dst"`
+	Src   Pointer `json:"src"`
+	Bytes int     `json:"bytes"`
+	Chunk int     `json:"chunk,omitzero"`
+}
+
+// A Memset fills bytes.
+type Memset struct {
+	Dst   Pointer `json:"dst"`
+	Bytes int     `json:"bytes"`
+	Value byte    `json:"value"`
+}
+
+// A Launch is a one-dimensional grid.
+type Launch struct {
+	Kernel  int   `json:"kernel"`
+	Blocks  int   `json:"blocks"`
+	Threads int   `json:"threads"`
+	Shared  int   `json:"shared"`
+	Args    []Arg `json:"args"`
+	// Overlap lets it start before the kernel ahead has ended, by programmatic dependent launch.
+	Overlap bool `json:"overlap,omitzero"`
+	// Resident says that its blocks wait for each other, so all must fit at once.
+	Resident bool `json:"resident,omitzero"`
+	// Sized, if set, has the host read the size of the op's task back, and launch just enough blocks.
+	Sized *Spread `json:"sized,omitempty"`
+}
+
+// An Arg is a kernel's argument: the Pointer if set, the run's number from 1 if Run is, or else the Number.
+type Arg struct {
+	Pointer Pointer `json:"pointer,omitzero"`
+	Run     bool    `json:"run,omitzero"`
+	Number  int     `json:"number,omitzero"`
+}
+
+// A Spread turns a task's extent, in blocks or items, into the blocks of its grid.
+type Spread struct {
+	// Each of the extent is Unit iterations, and a block takes Grain.
+	Unit  int `json:"unit"`
+	Grain int `json:"grain"`
+	// Varied is for items of unknown length. A block takes Grain items, but a few may be
+	// very long, so each gets Unit blocks until there are EnoughBlocks.
+	Varied bool `json:"varied,omitzero"`
+}
+
+// EnoughBlocks fill any device.
+const EnoughBlocks = 4096
+
+// Blocks returns the grid for an extent.
+func (s Spread) Blocks(extent int) int {
+	if s.Varied {
+		return max((extent+s.Grain-1)/s.Grain, min(extent*s.Unit, EnoughBlocks))
+	}
+	return (extent*s.Unit + s.Grain - 1) / s.Grain
+}

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plain"
+)
+
+func (p Pointer) String() string {
+	switch table, index, offset := p.Place(); {
+	case p == 0:
+		return "null"
+	case table:
+		return fmt.Sprintf("table %d+%d", index, offset)
+	default:
+		return fmt.Sprintf("buffer %d+%d", index, offset)
+	}
+}
+
+// MarshalText gives a pointer's String to JSON.
+func (p Pointer) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// MarshalJSON spells out where each of the table's pointers is, in bytes, and where it leads.
+func (t Table) MarshalJSON() ([]byte, error) {
+	type link struct {
+		At int     `json:"at"`
+		To Pointer `json:"to"`
+	}
+	links := make([]link, len(t.Pointers))
+	for i, word := range t.Pointers {
+		links[i] = link{8 * int(word), dag.View[Pointer](t.Data)[word]}
+	}
+	return json.Marshal(struct {
+		Name     string `json:"name"`
+		Bytes    int    `json:"bytes"`
+		Data     []byte `json:"data,omitempty"`
+		Pointers []link `json:"pointers,omitempty"`
+		Variable bool   `json:"variable,omitzero"`
+	}{t.Name, t.Bytes, t.Data, links, t.Variable})
+}
+
+func (a Arg) String() string {
+	switch {
+	case a.Pointer != 0:
+		return a.Pointer.String()
+	case a.Run:
+		return "run"
+	}
+	return strconv.Itoa(a.Number)
+}
+
+// Print writes the plan for a reader: all but its source and its tables' contents. It is the plan of g.
+func (p *Plan) Print(w io.Writer, g *dag.Graph) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(out, "%s\n\nkernel\tname\truns bodies in blocks of\n", p.Summary)
+	for n, k := range p.Kernels {
+		var blocks []string
+		for _, u := range k.Uses {
+			blocks = append(blocks, fmt.Sprintf("%d threads with %d shared bytes", u.Threads, u.Shared))
+		}
+		fmt.Fprintf(out, "%d\t%s\t%s\n", n, k.Name, cmp.Or(strings.Join(blocks, "; "), "-"))
+	}
+	fmt.Fprint(out, "\ntable\tname\tbytes\tpointers\n")
+	for n, t := range p.Tables {
+		fmt.Fprintf(out, "%d\t%s\t%d\t%d\n", n, t.Name, t.Bytes, len(t.Pointers))
+	}
+	fmt.Fprint(out, "\nop\tstream\tafter\ttasks\twork\n")
+	for n, op := range p.Ops {
+		stream := strconv.Itoa(op.Stream)
+		if s := p.Streams[op.Stream]; s.Thread > 0 {
+			stream += fmt.Sprint(", thread ", s.Thread)
+		}
+		if p.Streams[op.Stream].Urgent {
+			stream += ", urgent"
+		}
+		fmt.Fprintf(out, "%d\t%s\t%s\n", n, stream, op.cells(g))
+		for node, op := range op.Graph {
+			fmt.Fprintf(out, "  node %d\t\t%s\n", node, op.cells(g))
+		}
+	}
+	return out.Flush()
+}
+
+func (op Op) cells(g *dag.Graph) string {
+	tasks := plain.Line(g.Name(op.Task))
+	if op.Tasks > 1 {
+		tasks += fmt.Sprintf(" and %d more", op.Tasks-1)
+	}
+	return strings.Trim(fmt.Sprint(op.After), "[]") + "\t" + tasks + "\t" + op.work()
+}
+
+func (op Op) work() string {
+	switch {
+	case op.Graph != nil:
+		return "launch a graph"
+	case op.Memset != nil:
+		return fmt.Sprintf("set %d bytes at %s to %d", op.Memset.Bytes, op.Memset.Dst, op.Memset.Value)
+	case op.Copy != nil && op.Copy.Chunk > 0:
+		return fmt.Sprintf("copy %d bytes from %s to %s, %d at a time", op.Copy.Bytes, op.Copy.Src, op.Copy.Dst, op.Copy.Chunk)
+	case op.Copy != nil:
+		return fmt.Sprintf("copy %d bytes from %s to %s", op.Copy.Bytes, op.Copy.Src, op.Copy.Dst)
+	}
+	l := op.Launch
+	args := make([]string, len(l.Args))
+	for i, a := range l.Args {
+		args[i] = a.String()
+	}
+	text := fmt.Sprintf("kernel %d <<<%d, %d, %d>>>(%s)", l.Kernel, l.Blocks, l.Threads, l.Shared, strings.Join(args, ", "))
+	if l.Overlap {
+		text += ", overlapped"
+	}
+	if l.Resident {
+		text += ", resident"
+	}
+	if l.Sized != nil {
+		text += ", sized by the host"
+	}
+	return text
+}

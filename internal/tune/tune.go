@@ -1,0 +1,67 @@
+// Package tune lets a backend say which of its options are worth trying on a graph.
+package tune
+
+import (
+	"strconv"
+
+	"github.com/dagbench/dagbench/dag"
+)
+
+// A Tunable backend names the options that can matter for a shape of graph.
+type Tunable interface {
+	Knobs(Shape) []Knob
+}
+
+// A Knob is an option, with the values to try.
+type Knob struct {
+	Key    string
+	Values []string
+}
+
+// Turn returns a knob, which has no values unless it applies.
+func Turn(applies bool, key string, values ...string) Knob {
+	if !applies {
+		return Knob{}
+	}
+	return Knob{key, values}
+}
+
+// Switch is Turn for an option that is true or false.
+func Switch(applies bool, key string) Knob { return Turn(applies, key, "true", "false") }
+
+// Below returns a knob with those numbers that are less than limit.
+func Below(limit int, key string, numbers ...int) Knob {
+	k := Knob{Key: key}
+	for _, n := range numbers {
+		if n < limit {
+			k.Values = append(k.Values, strconv.Itoa(n))
+		}
+	}
+	return k
+}
+
+// A Shape is what decides which options can matter.
+type Shape struct {
+	// Width and Blocks are the most tasks and blocks in any level.
+	Tasks, Width, Blocks, SMs int
+	// Deep is more than one level. LargeCopies are to or from the host.
+	Deep, Nested, Local, LargeCopies bool
+}
+
+// ShapeOf describes g on a device with that many SMs.
+func ShapeOf(g *dag.Graph, sms int) Shape {
+	const largeCopy = 8 << 20
+	levels := g.Levels()
+	s := Shape{Tasks: g.Len(), SMs: sms, Deep: len(levels) > 1, Local: len(g.LocalEdges()) > 0}
+	for _, level := range levels {
+		blocks := 0
+		for _, id := range level {
+			t := g.Task(id)
+			blocks += t.Extent()
+			s.Nested = s.Nested || t.Nested != nil
+			s.LargeCopies = s.LargeCopies || g.Direction(id) != dag.OnDevice && t.Copy.Bytes >= largeCopy
+		}
+		s.Width, s.Blocks = max(s.Width, len(level)), max(s.Blocks, blocks)
+	}
+	return s
+}

@@ -1,0 +1,166 @@
+package dagbench_test
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagbenchtest"
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden plans")
+
+// transfers has every kind of task, with a copy to the host between its kernels.
+func transfers(tb testing.TB) *dag.Graph {
+	var b dag.Builder
+	words, host := b.AddBuffer(dag.Buffer{Name: "words", Len: 16, Output: true}), b.AddBuffer(dag.Buffer{Name: "host", Len: 16, Space: dag.Pinned})
+	body, args := &dag.Body{Name: "f", Source: "__device__ void f(const Ctx&) {}"}, []dag.Arg{dag.InOut(words.At(8)), dag.Int(7)}
+	fill := b.AddTask(dag.Task{Name: "fill", Memset: &dag.Memset{Dst: words.At(0), Bytes: 64}})
+	first := b.AddTask(dag.Task{Name: "first", Body: body, Args: args, Threads: 64, Shared: 4096}, fill)
+	out := b.AddTask(dag.Task{Name: "out", Copy: &dag.Copy{Dst: host.At(0), Src: words.At(0), Bytes: 4}}, first)
+	sized := b.AddTask(dag.Task{Name: "sized", Body: body, Args: args, Blocks: 9, Size: new(words.At(0))}, first)
+	b.AddTask(dag.Task{Name: "nested", Body: body, Args: args, Nested: &dag.Nested{Items: 2, Lengths: new(words.At(0))}}, sized, out)
+	g, err := b.Build()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return g
+}
+
+// After a change that is meant, run go test -run Golden -update, and read the difference.
+func TestGoldenPlans(t *testing.T) {
+	graphs := []*dag.Graph{testenv.Workload(t, "chain:steps=3"), testenv.Workload(t, "stencil_1d:width=3,steps=2"), transfers(t)}
+	for _, spec := range gpuModes() {
+		backend := dagbenchtest.Backend(t, spec).Backend
+		var got bytes.Buffer
+		for i, g := range graphs {
+			p := testenv.Plan(t, backend, g)
+			if again := testenv.Plan(t, backend, g); !reflect.DeepEqual(p, again) {
+				t.Errorf("%s: two plans of graph %d differ", spec, i)
+			}
+			sum := crc32.NewIEEE()
+			if err := cmp.Or(p.Print(&got, g), json.NewEncoder(sum).Encode(p.Tables)); err != nil {
+				t.Fatal(err)
+			}
+			fmt.Fprintf(&got, "\nchecksum of the tables: %08x\n\n", sum.Sum32())
+			if i == len(graphs)-1 && !strings.Contains(spec, ":") {
+				got.WriteString(p.Code.Text)
+			}
+		}
+		path := filepath.Join("testdata", "plans", strings.Replace(spec, ":mode=", "-", 1)+".txt")
+		if *update {
+			if err := os.WriteFile(path, got.Bytes(), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want, err := os.ReadFile(path); err != nil || !bytes.Equal(got.Bytes(), want) {
+			t.Errorf("%s differs from %s (%v):\n%s", spec, path, err, &got)
+		}
+	}
+}
+
+// The plan's types admit no closure, handle or address.
+func TestAPlanIsPlainData(t *testing.T) {
+	seen := map[reflect.Type]bool{}
+	var visit func(path string, typ reflect.Type)
+	visit = func(path string, typ reflect.Type) {
+		if seen[typ] {
+			return
+		}
+		switch seen[typ] = true; typ.Kind() {
+		case reflect.Pointer, reflect.Slice:
+			visit(path, typ.Elem())
+		case reflect.Struct:
+			for i := range typ.NumField() {
+				if f := typ.Field(i); f.IsExported() && f.Type != reflect.TypeFor[cuda.Ptr]() {
+					visit(path+"."+f.Name, f.Type)
+				} else {
+					t.Errorf("%s.%s is hidden, or an address", path, f.Name)
+				}
+			}
+		case reflect.Func, reflect.Interface, reflect.Chan, reflect.Uintptr, reflect.UnsafePointer:
+			t.Errorf("%s is a %s", path, typ.Kind())
+		}
+	}
+	visit("Plan", reflect.TypeFor[plan.Plan]())
+}
+
+func TestBareStreamsFlattensNestedTasks(t *testing.T) {
+	g := testenv.Workload(t, "interp:points=1000")
+	blocks := func(spec string) int {
+		ops := testenv.Plan(t, dagbenchtest.Backend(t, spec).Backend, g).Ops
+		return ops[len(ops)-1].Launch.Blocks
+	}
+	if bare, fused, loop := blocks("streams"), blocks("fused"), blocks("streams:nested=loop"); bare != fused || bare <= loop {
+		t.Errorf("%d blocks; fused has %d, and a thread an item %d", bare, fused, loop)
+	}
+}
+
+// manyBodies is four levels of one-block tasks that each have a body of their own.
+func manyBodies(tb testing.TB, count int) *dag.Graph {
+	var b dag.Builder
+	out := b.AddBuffer(dag.Buffer{Name: "out", Len: count, Output: true})
+	for i := range count {
+		body := &dag.Body{
+			Name: fmt.Sprint("f", i), Source: fmt.Sprintf("__device__ void f%d(const Ctx& c) { *c.ptr<unsigned>(0) = %[1]d; }", i),
+			Twin: func(b *dag.Block) { dag.Slice[uint32](b, 0)[0] = uint32(i) },
+		}
+		if id := b.AddTask(dag.Task{Body: body, Args: []dag.Arg{dag.Out(out.At(4 * i))}}); i >= count/4 {
+			b.AddEdge(id-dag.TaskID(count/4), id)
+		}
+	}
+	g, err := b.Build()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return g
+}
+
+func compileOn(tb testing.TB, spec string, g *dag.Graph) {
+	if _, err := dagbenchtest.Backend(tb, spec).Backend.(backends.GPU).Compile(g, testenv.Toolkit(tb), cuda.Typical(90)); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func TestAThousandBodiesCompile(t *testing.T) {
+	for _, spec := range []string{"streams", "fused", "graphs", "dynpar", "persistent"} {
+		t.Run(spec, func(t *testing.T) {
+			t.Parallel()
+			compileOn(t, spec, manyBodies(t, 1000))
+		})
+	}
+}
+
+func TestAThousandBodiesOnGPU(t *testing.T) {
+	m := dagbenchtest.GPU(t)
+	for _, spec := range []string{"fused", "dynpar", "persistent"} {
+		dagbenchtest.Verify(t, m, manyBodies(t, 1000), dagbenchtest.Backend(t, spec))
+	}
+}
+
+// Run with -benchtime=1x and an empty DAGBENCH_CACHE, since a second compilation is remembered.
+func BenchmarkCompileBodies(b *testing.B) {
+	for _, spec := range gpuModes() {
+		for _, count := range []int{250, 500, 1000} {
+			b.Run(fmt.Sprint(spec, "/bodies=", count), func(b *testing.B) {
+				g := manyBodies(b, count)
+				for b.Loop() {
+					compileOn(b, spec, g)
+				}
+			})
+		}
+	}
+}
