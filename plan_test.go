@@ -146,7 +146,7 @@ func TestAThousandBodiesCompile(t *testing.T) {
 
 func TestAThousandBodiesOnGPU(t *testing.T) {
 	m := dagbenchtest.GPU(t)
-	for _, spec := range []string{"fused", "dynpar", "persistent"} {
+	for _, spec := range gpuModes() {
 		dagbenchtest.Verify(t, m, manyBodies(t, 1000), dagbenchtest.Backend(t, spec))
 	}
 }

@@ -65,13 +65,13 @@ DAG_INLINE u32 width_of(u32 length) {
 }
 
 // The items that one child covers, and the threads that they need.
-struct Group {
+struct Items {
   u32 first, items;
   u64 threads;
 };
 
 template <class S>
-DAG_INLINE Group group_of(const Task& t, const Node& node, u32 part) {
+DAG_INLINE Items group_of(const Task& t, const Node& node, u32 part) {
   constexpr u32 kItems = S::kScope == kAlone ? 1 : S::kScope == kWarp ? 32 : S::kScope == kBlock ? kNestedThreads : ~0u;
   const u32 first = (part - 1) * kItems;
   if (S::kScope == kAlone) return {first, 1, width_of<S>(inner_length(t, first))};

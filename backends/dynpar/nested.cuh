@@ -73,7 +73,7 @@ DAG_INLINE void run_parent(const Task& t, Node& node, const Ctx& c, Size size) {
 
 template <class S, class Body>
 DAG_INLINE void run_child(const Task& t, const Node& node, const Ctx& c, u32 part) {
-  const Group group = group_of<S>(t, node, part);
+  const Items group = group_of<S>(t, node, part);
   const u64 me = u64(blockIdx.x) * blockDim.x + threadIdx.x;
   if (me >= group.threads) return;
   u32 item = group.first, first = me;

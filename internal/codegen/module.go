@@ -107,6 +107,7 @@ func NewModule(prefix string, g *dag.Graph, nested Form) *Module {
 		localWords = max(localWords, g.Buffers()[e.Buffer].Bytes()/(4*t.Blocks*t.Threads))
 	}
 	m.Set("kEnoughBlocks", plan.EnoughBlocks)
+	m.Set("kGroupBodies", groupBodies)
 	m.Set("kLocalWords", localWords)
 	m.Flag("kSized", sized)
 	m.Flag("kLongArgs", longArgs)
@@ -143,25 +144,50 @@ func (m *Module) Helper(name string, entry Entry) int {
 	return len(m.Kernels) - 1
 }
 
+// These bound the time to compile.
+const (
+	// Past mostMixtures kernels, those with several bodies become one with all.
+	mostMixtures = 12
+	// Past many kernels, a plain body shares one with its group. Past many bodies, a kernel calls each group.
+	many, groupBodies = 192, 16
+)
+
 // OneOf returns the index of a kernel that can run any of the tasks, in blocks large enough for all of them.
 func (m *Module) OneOf(entry Entry, tasks ...dag.TaskID) int {
-	// Past this many kernels, mixtures share one, to bound the time to compile.
-	const mostKernels = 12
 	set := m.bodiesOf(tasks)
 	slices.Sort(set)
-	if set = slices.Compact(set); len(set) > 1 && len(m.Kernels) >= mostKernels {
-		set = set[:0]
-		for n := range m.bodies {
+	switch set = slices.Compact(set); {
+	case len(set) > many || len(set) > 1 && len(m.Kernels) >= mostMixtures:
+		set = m.between(0, len(m.bodies), false)
+	case len(m.Kernels) >= many && m.bodies[set[0]].Form == Plain:
+		first := set[0] / groupBodies * groupBodies
+		set = m.between(first, first+groupBodies, true)
+	}
+	if len(set) <= many {
+		return m.kernel(entry, "OneOf<"+types(set)+">", set, tasks)
+	}
+	var groups []string
+	for group := range slices.Chunk(set, groupBodies) {
+		groups = append(groups, fmt.Sprintf("Group<%d, %s>", len(groups), types(group)))
+	}
+	return m.kernel(entry, "OneOf<"+strings.Join(groups, ", ")+">", set, tasks)
+}
+
+// between returns the bodies from first up to end, or only the plain ones.
+func (m *Module) between(first, end int, plain bool) (set []int) {
+	for n := first; n < min(end, len(m.bodies)); n++ {
+		if !plain || m.bodies[n].Form == Plain {
 			set = append(set, n)
 		}
 	}
-	return m.kernel(entry, "OneOf", set, tasks)
+	return set
 }
 
 // Fused returns the index of a kernel that runs the tasks one after another,
 // with their thread-local edges in registers.
 func (m *Module) Fused(entry Entry, tasks []dag.TaskID) int {
-	return m.kernel(entry, "Fused", m.bodiesOf(tasks), tasks)
+	bodies := m.bodiesOf(tasks)
+	return m.kernel(entry, "Fused<"+types(bodies)+">", bodies, tasks)
 }
 
 func (m *Module) bodiesOf(tasks []dag.TaskID) []int {
@@ -172,13 +198,17 @@ func (m *Module) bodiesOf(tasks []dag.TaskID) []int {
 	return bodies
 }
 
-func (m *Module) kernel(entry Entry, template string, bodies []int, tasks []dag.TaskID) int {
-	types := make([]string, len(bodies))
+func types(bodies []int) string {
+	names := make([]string, len(bodies))
 	for i, n := range bodies {
-		types[i] = "Body" + strconv.Itoa(n)
+		names[i] = "Body" + strconv.Itoa(n)
 	}
+	return strings.Join(names, ", ")
+}
+
+func (m *Module) kernel(entry Entry, choice string, bodies []int, tasks []dag.TaskID) int {
 	threads, shared := m.Shape(tasks)
-	k := Kernel{Entry: entry, Bodies: template + "<" + strings.Join(types, ", ") + ">", Threads: threads, Workers: 1}
+	k := Kernel{Entry: entry, Bodies: choice, Threads: threads, Workers: 1}
 	n, ok := m.kernelOf[k]
 	if !ok {
 		n = len(m.Kernels)

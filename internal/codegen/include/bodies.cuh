@@ -9,8 +9,9 @@ namespace dagbench {
 
 enum class Form {
   kPlain,
-  kLoop,  // nested: a thread loops over an item
-  kFlat,  // nested: both loops are spread over the grid
+  kLoop,   // nested: a thread loops over an item
+  kFlat,   // nested: both loops are spread over the grid
+  kGroup,  // no body, but a Group of them
 };
 
 template <class S, class Worker>
@@ -89,6 +90,8 @@ template <class Body>
 DAG_INLINE void run_body(const Task& t, const Ctx& c, u32 extent) {
   if constexpr (Body::kForm == Form::kPlain) {
     Body::call(c);
+  } else if constexpr (Body::kForm == Form::kGroup) {
+    Body::call(t, c, extent);
   } else if constexpr (Body::kForm == Form::kLoop) {
     const u32 item = c.block * kNestedThreads + c.thread;
     if (item < extent) run_slice<Body>(c, item, 0, inner_length(t, item), 1);
@@ -98,6 +101,21 @@ DAG_INLINE void run_body(const Task& t, const Ctx& c, u32 extent) {
     run_flat_fixed<Body>(t, c, extent);
   }
 }
+
+template <class Default, class... Others>
+DAG_INLINE void run_numbered(u32 number, const Task& t, const Ctx& c, u32 extent) {
+  if (!((number == Others::kNumber && (run_body<Others>(t, c, extent), true)) || ...)) run_body<Default>(t, c, extent);
+}
+
+// Consecutive bodies in a function of their own, since the time to compile one function grows faster than its length.
+template <u32 kNumber_, class... Bodies>
+struct Group {
+  static constexpr u32 kNumber = kNumber_;
+  static constexpr Form kForm = Form::kGroup;
+  static __device__ __noinline__ void call(const Task& t, Ctx c, u32 extent) {
+    run_numbered<Bodies...>(t.body, t, c, extent);
+  }
+};
 
 // The bodies that a kernel is built from. Its registers are those of the hungriest.
 template <class Default, class... Others>
@@ -109,11 +127,8 @@ struct OneOf {
   static DAG_INLINE void run(const Task& t, const Worker& w, u32 block, Size size, Tracer<S, Worker>& tracer) {
     if (w.thread >= t.threads) return;
     tracer.begin();
-    const Ctx c = context<S>(t, w, block, size.blocks);
-    [[maybe_unused]] const u32 body = t.body;
-    if (!((body == Others::kNumber && (run_body<Others>(t, c, size.extent), true)) || ...)) {
-      run_body<Default>(t, c, size.extent);
-    }
+    const u32 number = Default::kForm == Form::kGroup ? t.body / S::kGroupBodies : t.body;
+    run_numbered<Default, Others...>(number, t, context<S>(t, w, block, size.blocks), size.extent);
     tracer.end(t.id, block, size.blocks, t.threads);
   }
 };
