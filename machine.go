@@ -36,7 +36,7 @@ func Host() *Machine {
 }
 
 // Open returns a machine with the GPU of that number. If there is none, or no
-// toolkit, the error matches cuda.ErrUnavailable.
+// toolkit that suits it and its driver, the error matches cuda.ErrUnavailable.
 func Open(ordinal int) (*Machine, error) {
 	device, err := cuda.Open(ordinal)
 	if err != nil {
@@ -51,7 +51,7 @@ func Open(ordinal int) (*Machine, error) {
 
 // OnDevice returns a machine that takes over an open device.
 func OnDevice(device *cuda.Device) (*Machine, error) {
-	toolkit, err := cuda.FindToolkit()
+	toolkit, err := cuda.FindToolkitFor(device.Arch, device.Driver)
 	if err != nil {
 		return nil, err
 	}

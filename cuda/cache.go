@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/gob"
 	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/google/renameio/v2"
 )
@@ -15,9 +15,26 @@ import (
 // An entry on disk is a Binary in gob followed by its SHA-256. The cache only
 // saves time, so an entry that cannot be read or written is passed over.
 
-func cacheKey(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:])
+// sourceKey covers the settings and all the text that the compiler may read, unless that cannot be known.
+func sourceKey(settings, source string, headers []Header) (key string, ok bool) {
+	parts, ok := diskHeaders(source, headers)
+	for _, h := range headers {
+		parts = append(parts, h.Name, h.Text)
+	}
+	sum := sha256.New()
+	for _, part := range append(parts, source, settings) {
+		fmt.Fprint(sum, len(part), " ", part)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), ok
+}
+
+// stamp tells apart builds of a library, since a wheel's has no patch level in its name.
+func stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprint(info.Size(), "@", info.ModTime().Unix())
 }
 
 func cachePath(key string) (path string, ok bool) {

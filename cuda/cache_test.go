@@ -37,6 +37,7 @@ func TestCacheKeyCoversAllThatChangesTheBinary(t *testing.T) {
 			"options":      func(_ *Toolkit, s *Source) { s.DeviceRuntime = true },
 			"architecture": func(_ *Toolkit, s *Source) { s.Arch = 80 },
 			"version":      func(k *Toolkit, _ *Source) { k.Version += "1" },
+			"library":      func(k *Toolkit, _ *Source) { k.compiler.stamp += "1" },
 		} {
 			toolkit, src := toolkitAt(t, root), base
 			apply(toolkit, &src)

@@ -1,12 +1,9 @@
 package cuda
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -26,22 +23,6 @@ type Binary struct {
 	Kernels []Usage // by name
 }
 
-// Usage is what the assembler reports of one kernel, for each thread.
-type Usage struct {
-	Name       string `json:"name"`
-	Registers  int    `json:"registers"`
-	StackBytes int    `json:"stack_bytes"`
-	SpillBytes int    `json:"spill_bytes"`
-}
-
-// Usage returns the report on the named kernel.
-func (b *Binary) Usage(name string) Usage {
-	if i := slices.IndexFunc(b.Kernels, func(u Usage) bool { return u.Name == name }); i >= 0 {
-		return b.Kernels[i]
-	}
-	return Usage{Name: name}
-}
-
 // A CompileError holds the compiler's or linker's account of a fault in the source.
 type CompileError struct{ Log string }
 
@@ -53,63 +34,70 @@ type Header struct {
 	Text string `json:"text"`
 }
 
-// Compile returns the binary for src, from a cache if it can. The cache on disk
-// is in DAGBENCH_CACHE, or else in the user's cache folder.
+// Compile returns the binary for src, from a cache if it can. The cache on disk is in DAGBENCH_CACHE,
+// or else in the user's cache folder. An architecture that the toolkit does not know fails as in FindToolkitFor.
 func (t *Toolkit) Compile(src Source) (*Binary, error) { return t.CompileWith(src, nil) }
 
 // CompileWith is Compile for a source that includes headers.
 func (t *Toolkit) CompileWith(src Source, headers []Header) (*Binary, error) {
+	if !slices.Contains(t.compiler.archs, src.Arch) {
+		return nil, need{arch: src.Arch}.unmet(t.unknownArch(src.Arch))
+	}
 	options := []string{fmt.Sprintf("-arch=sm_%d", src.Arch), "--std=c++17", "--ptxas-options=-v"}
 	if t.compiler.hasCache() {
 		// A hit in NVRTC's own cache comes without the assembler's report.
 		options = append(options, "--no-cache")
 	}
+	tools := []string{t.Version, t.compiler.stamp}
 	var link *linker
 	if src.DeviceRuntime {
 		var err error
 		if link, err = t.linker(); err != nil {
 			return nil, err
 		}
-		options = append(options, "-rdc=true")
+		options, tools = append(options, "-rdc=true"), append(tools, link.stamp)
 	}
-	parts := []string{t.Version, strings.Join(options, " "), src.Text}
-	for _, h := range headers {
-		parts = append(parts, h.Name, h.Text)
+	settings := strings.Join(slices.Concat(tools, options), " ")
+	key, cacheable := sourceKey(settings, src.Text, headers)
+	if !cacheable {
+		return t.build(src, headers, options, link)
 	}
-	key := cacheKey(parts...)
 	if b, ok := t.compiled.Load(key); ok {
 		return b.(*Binary), nil
 	}
 	b := readCache(key)
 	if b == nil {
-		// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		image, log, err := t.compiler.build(src.Text, headers, options)
-		if err == nil && link != nil {
-			image, err = link.link(image, options[0])
-		}
-		if err != nil {
+		var err error
+		if b, err = t.build(src, headers, options, link); err != nil {
 			return nil, err
 		}
-		b = &Binary{image, parseUsage(log)}
+		// A header that was saved meanwhile may or may not be in the binary.
+		if now, _ := sourceKey(settings, src.Text, headers); now != key {
+			return b, nil
+		}
 		writeCache(key, b)
 	}
 	t.compiled.Store(key, b)
 	return b, nil
 }
 
-var usageReport = regexp.MustCompile(`(?s)Compiling entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*?Used (\d+) registers`)
-
-func parseUsage(log string) []Usage {
-	var list []Usage
-	for _, m := range usageReport.FindAllStringSubmatch(log, -1) {
-		number := func(i int) int {
-			n, _ := strconv.Atoi(m[i]) // the pattern admits only digits
-			return n
-		}
-		list = append(list, Usage{Name: m[1], StackBytes: number(2), SpillBytes: number(3), Registers: number(4)})
+func (t *Toolkit) build(src Source, headers []Header, options []string, link *linker) (*Binary, error) {
+	// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	image, log, err := t.compiler.build(src.Text, headers, options)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(list, func(a, b Usage) int { return cmp.Compare(a.Name, b.Name) })
-	return list
+	b := &Binary{image, parseUsage(log)}
+	if link == nil {
+		return b, nil
+	}
+	if b.Image, err = link.link(image, options[0]); err != nil {
+		return nil, err
+	}
+	if err := b.readLinkedUsage(src.Arch); err != nil {
+		return nil, fmt.Errorf("reading the linked code: %w", err)
+	}
+	return b, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -17,6 +18,9 @@ extern "C" __global__ void parent(int* p) { child<<<1, 32, 0, cudaStreamTailLaun
 func TestCompilesAndLinks(t *testing.T) {
 	eachRelease(t, "libcudadevrt.a", func(t *testing.T, root string) {
 		t.Setenv("DAGBENCH_CACHE", t.TempDir())
+		if b, err := toolkitAt(t, root).Compile(Source{Text: "// no kernel", Arch: 90, DeviceRuntime: true}); err != nil || len(b.Kernels) > 0 {
+			t.Errorf("an empty source gave %v", err)
+		}
 		for _, arch := range []int{80, 90} {
 			b, err := toolkitAt(t, root).Compile(Source{Text: launchingKernel, Arch: arch, DeviceRuntime: true})
 			must(t, err)
@@ -37,7 +41,6 @@ func TestFaultsInTheSourceAreExplained(t *testing.T) {
 		t.Setenv("DAGBENCH_CACHE", t.TempDir())
 		for want, src := range map[string]Source{
 			`mine.cu(42): error: identifier "oops"`: {Text: "#line 41 \"mine.cu\"\n__device__ int f() {\n  return oops;\n}", Arch: 90},
-			"architecture":                          {Text: plainKernel, Arch: 7},
 			"nowhere": {
 				Text: `extern "C" __device__ void nowhere(); extern "C" __global__ void k() { nowhere(); }`,
 				Arch: 90, DeviceRuntime: true,
@@ -46,6 +49,37 @@ func TestFaultsInTheSourceAreExplained(t *testing.T) {
 			_, err := toolkitAt(t, root).Compile(src)
 			if fault, ok := errors.AsType[*CompileError](err); !ok || !strings.Contains(fault.Log, want) {
 				t.Errorf("got %v; want a CompileError with %q", err, want)
+			}
+		}
+	})
+}
+
+func TestUsageCountsWhatAKernelCalls(t *testing.T) {
+	const source = `
+__device__ __noinline__ float crowded(float* p) {
+  __shared__ float tile[100];
+  float held[64];
+  #pragma unroll
+  for (int i = 0; i < 64; i++) held[i] = ((volatile float*)p)[i];
+  tile[threadIdx.x] = held[0];
+  __syncthreads();
+  #pragma unroll
+  for (int i = 0; i < 64; i++) ((volatile float*)p)[i] = held[63 - i];
+  return tile[3];
+}
+extern "C" __global__ void caller(float* p) { p[0] = crowded(p); }
+` + plainKernel
+	eachRelease(t, runtimeArchive, func(t *testing.T, root string) {
+		newCache(t)
+		for _, src := range []Source{{source, 90, false}, {source, 80, true}, {source, 90, true}, {source, 100, true}, {source, 120, true}} {
+			toolkit := toolkitAt(t, root)
+			if !slices.Contains(toolkit.compiler.archs, src.Arch) {
+				continue
+			}
+			b, err := toolkit.Compile(src)
+			must(t, err)
+			if u := b.Usage("caller"); len(b.Kernels) != 2 || u.Registers < 64 || u.SharedBytes != 400 || b.Usage("child").SharedBytes != 0 {
+				t.Errorf("sm_%d, linked %v: got %+v; want caller to have 64 registers or more and 400 shared bytes", src.Arch, src.DeviceRuntime, b.Kernels)
 			}
 		}
 	})

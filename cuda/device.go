@@ -98,8 +98,7 @@ func describe(drv driver, ordinal int) (_ *Device, err error) {
 		ClockKHz:        attribute(attributeClockKHz),
 		BusID:           fmt.Sprintf("%08X:%02X:%02X.0", attribute(attributePCIDomain), attribute(attributePCIBus), attribute(attributePCIDevice)),
 	}
-	version := get(drv.version())
-	d.Driver = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+	d.Driver = versionText(get(drv.version()))
 	if err = cmp.Or(err, nameErr); err != nil {
 		return nil, fmt.Errorf("%w: GPU %d: %w", ErrUnavailable, ordinal, err)
 	}

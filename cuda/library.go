@@ -41,6 +41,11 @@ func (l *library) symbol(name string) *symbol {
 	return s
 }
 
+func (l *library) has(name string) bool {
+	_, err := purego.Dlsym(l.handle, name)
+	return err == nil
+}
+
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }
 
 func cStrings(list []string) **byte {

@@ -1,50 +1,79 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"unsafe"
 )
 
 // linker joins relocatable code with the device runtime, through nvJitLink.
 type linker struct {
-	runtime                                                             []byte
+	runtime []byte
+	// stamp is that of its two files.
+	stamp string
+
 	create, destroy, add, complete, logSize, log, imageSize, imageBytes *symbol
 }
 
-func loadLinker(root string, major int32) (*linker, error) {
-	const archive = "libcudadevrt.a"
-	name := fmt.Sprintf("libnvJitLink.so.%d", major)
-	path, ok := locate(root, name)
-	if !ok {
-		return nil, missing(name, []string{root})
+const runtimeArchive = "libcudadevrt.a"
+
+// linkerFiles returns the paths of nvJitLink and the device runtime.
+func (in installation) linkerFiles() (library, archive string, err error) {
+	name := fmt.Sprint("libnvJitLink.so.", in.major)
+	withLibrary := slices.IndexFunc(in.dirs, func(dir string) bool { return exists(filepath.Join(dir, name)) })
+	if withLibrary < 0 {
+		return "", "", errors.New("it has no " + name)
 	}
-	archivePath, ok := locate(root, archive)
-	if !ok {
-		return nil, missing(archive, []string{root})
+	withArchive := slices.IndexFunc(in.dirs, func(dir string) bool {
+		// The archive has no version in its name, but the runtime beside it does.
+		foreign := len(glob(dir, "libcudart.so.*")) > 0 && !exists(filepath.Join(dir, fmt.Sprint("libcudart.so.", in.major)))
+		return exists(filepath.Join(dir, runtimeArchive)) && !foreign
+	})
+	if withArchive < 0 {
+		return "", "", errors.New("it has no " + runtimeArchive)
 	}
-	runtime, err := os.ReadFile(archivePath)
-	if err == nil && len(runtime) == 0 {
-		err = fmt.Errorf("%s is empty", archivePath)
+	return filepath.Join(in.dirs[withLibrary], name), filepath.Join(in.dirs[withArchive], runtimeArchive), nil
+}
+
+// loadLinker returns the linker for a compiler of that minor version.
+func loadLinker(in installation, minor int) (*linker, error) {
+	path, archive, err := in.linkerFiles()
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := os.ReadFile(archive)
+	if err != nil {
+		return nil, err
+	}
+	if len(runtime) == 0 {
+		return nil, fmt.Errorf("%s is empty", archive)
 	}
 	l := openLibrary(path)
-	if err != nil {
-		l.err = err
-	}
-	versioned := func(name string) *symbol { return l.symbol(fmt.Sprintf("__nvJitLink%s_%d_0", name, major)) }
+	versioned := func(name string) *symbol { return l.symbol(fmt.Sprintf("__nvJitLink%s_%d_0", name, in.major)) }
 	k := &linker{
 		runtime:    runtime,
+		stamp:      stamp(path) + " " + stamp(archive),
 		create:     versioned("Create"),
 		destroy:    versioned("Destroy"),
 		add:        versioned("AddData"),
 		complete:   versioned("Complete"),
-		logSize:    versioned("GetErrorLogSize"),
-		log:        versioned("GetErrorLog"),
 		imageSize:  versioned("GetLinkedCubinSize"),
 		imageBytes: versioned("GetLinkedCubin"),
+		logSize:    versioned("GetErrorLogSize"),
+		log:        versioned("GetErrorLog"),
 	}
-	if l.err != nil {
-		return nil, fmt.Errorf("%w: %w; %s", ErrUnavailable, l.err, installAdvice)
+	// The first releases cannot be asked their version, but each adds a name for every function.
+	reaches := func(minor int) bool { return l.has(fmt.Sprintf("__nvJitLinkCreate_%d_%d", in.major, minor)) }
+	switch {
+	case l.err != nil:
+		return nil, l.err
+	case in.major == 12 && !reaches(1):
+		return nil, fmt.Errorf("%s is nvJitLink 12.0, which aborts the process on %s; 12.1 and later do not", path, runtimeArchive)
+	case !reaches(minor):
+		return nil, fmt.Errorf("%s is older than the compiler, whose code it cannot read", path)
 	}
 	return k, nil
 }
@@ -60,7 +89,7 @@ func (k *linker) link(cubin []byte, archOption string) ([]byte, error) {
 	add := func(kind uintptr, data []byte, name string) bool {
 		return k.add.status(job, kind, uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), uintptr(unsafe.Pointer(cString(name)))) == 0
 	}
-	if add(inputCubin, cubin, "generated.cubin") && add(inputLibrary, k.runtime, "libcudadevrt.a") && k.complete.status(job) == 0 {
+	if add(inputCubin, cubin, "generated.cubin") && add(inputLibrary, k.runtime, runtimeArchive) && k.complete.status(job) == 0 {
 		return fetch(job, k.imageSize, k.imageBytes)
 	}
 	log, err := fetch(job, k.logSize, k.log)

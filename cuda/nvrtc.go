@@ -8,6 +8,10 @@ import (
 )
 
 type nvrtc struct {
+	// archs are those that it compiles for, and stamp is its file's.
+	archs []int
+	stamp string
+
 	major, minor                                                  int32
 	create, destroy, compile, logSize, log, imageSize, imageBytes *symbol
 }
@@ -15,6 +19,7 @@ type nvrtc struct {
 func loadNVRTC(path string) (*nvrtc, error) {
 	l := openLibrary(path)
 	c := &nvrtc{
+		stamp:      stamp(path),
 		create:     l.symbol("nvrtcCreateProgram"),
 		destroy:    l.symbol("nvrtcDestroyProgram"),
 		compile:    l.symbol("nvrtcCompileProgram"),
@@ -23,12 +28,23 @@ func loadNVRTC(path string) (*nvrtc, error) {
 		imageSize:  l.symbol("nvrtcGetCUBINSize"),
 		imageBytes: l.symbol("nvrtcGetCUBIN"),
 	}
-	version := l.symbol("nvrtcVersion")
+	version, countArchs, listArchs := l.symbol("nvrtcVersion"), l.symbol("nvrtcGetNumSupportedArchs"), l.symbol("nvrtcGetSupportedArchs")
 	if l.err != nil {
 		return nil, l.err
 	}
 	if code := version.status(uintptr(unsafe.Pointer(&c.major)), uintptr(unsafe.Pointer(&c.minor))); code != 0 {
 		return nil, fmt.Errorf("nvrtcVersion failed with status %d", code)
+	}
+	var count int32
+	if code := countArchs.status(uintptr(unsafe.Pointer(&count))); code != 0 || count < 1 {
+		return nil, fmt.Errorf("%s gave %d, with status %d", countArchs.name, count, code)
+	}
+	archs := make([]int32, count)
+	if code := listArchs.status(uintptr(unsafe.Pointer(&archs[0]))); code != 0 {
+		return nil, fmt.Errorf("%s failed with status %d", listArchs.name, code)
+	}
+	for _, arch := range archs {
+		c.archs = append(c.archs, int(arch))
 	}
 	// NVRTC opens this by its bare name, which works outside the loader's path only if it is already loaded.
 	builtins := fmt.Sprintf("libnvrtc-builtins.so.%d.%d", c.major, c.minor)

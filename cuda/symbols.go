@@ -80,7 +80,7 @@ func bindDriver(path string) (*native, error) {
 
 var loadNative = sync.OnceValues(func() (*native, error) {
 	const advice = "install an NVIDIA driver for CUDA 12.3 or later and check it with nvidia-smi; in a container, pass --gpus all"
-	n, err := bindDriver("libcuda.so.1")
+	n, err := bindDriver(driverLibrary)
 	if err == nil {
 		err = n.call(n.init, 0)
 	}

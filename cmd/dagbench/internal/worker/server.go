@@ -68,7 +68,7 @@ func (s *server) measure(ctx context.Context, job *Job) ([]result.Row, error) {
 	}
 	if job.CompileAhead && s.machine.Device() != nil {
 		s.progress("compiling")
-		compileAhead(s.loaded.Graph(), entries, s.machine.Device().Properties)
+		compileAhead(s.loaded.Graph(), entries, s.machine.Device())
 	}
 	o := harness.Options{
 		Seed: job.Seed, Samples: job.Samples, Budget: job.Budget, Hopeless: job.Hopeless, Cold: job.Cold, Once: job.Once,
@@ -81,15 +81,15 @@ func (s *server) measure(ctx context.Context, job *Job) ([]result.Row, error) {
 }
 
 // compileAhead fills the toolkit's cache. A backend that fails here will fail again, on its own row.
-func compileAhead(g *dag.Graph, entries []harness.Entry, device cuda.Properties) {
-	toolkit, err := cuda.FindToolkit()
+func compileAhead(g *dag.Graph, entries []harness.Entry, device *cuda.Device) {
+	toolkit, err := cuda.FindToolkitFor(device.Arch, device.Driver)
 	if err != nil {
 		return
 	}
 	parallel.Ranges(len(entries), func(lo, hi int) {
 		for _, e := range entries[lo:hi] {
 			if b, ok := e.Backend.(backends.GPU); ok {
-				_, _ = b.Compile(g, toolkit, device)
+				_, _ = b.Compile(g, toolkit, device.Properties)
 			}
 		}
 	})

@@ -1,0 +1,81 @@
+package cuda
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestAChangedHeaderIsNeverStale(t *testing.T) {
+	// Each way leads to NAME, which inner/name.h defines. @ is the working folder.
+	ways := map[string]string{
+		"relative":          `#include "inner/name.h"`,
+		"absolute":          `  #  include <@/inner/name.h>`,
+		"beside a header":   `#include "@/inner/outer.h"`,
+		"out of a link":     `#include "link/../name.h"`,
+		"in a given header": `#include "given.h"`,
+		"by a macro":        "#define FILE \"inner/name.h\"\n#include FILE",
+		"among comments":    `/* a */ # /* b */ include /* c */ "inner/name.h"`,
+		"across lines":      "#inc\\\r\nlude \"inner/name.h\"",
+	}
+	eachRelease(t, ".", func(t *testing.T, root string) {
+		newCache(t)
+		dir, toolkit := t.TempDir(), toolkitAt(t, root)
+		t.Chdir(dir)
+		write(t, "inner/outer.h", "#ifndef OUTER\n#define OUTER\n#include \"../inner/outer.h\"\n#include \"name.h\"\n#endif\n")
+		must(t, os.Mkdir("inner/deep", 0o755))
+		must(t, os.Symlink("inner/deep", "link"))
+		for way, include := range ways {
+			for _, name := range []string{"first", "other"} {
+				write(t, "inner/name.h", "#define NAME "+name+"\n")
+				text := strings.ReplaceAll(include, "@", dir) + "\nextern \"C\" __global__ void NAME() {}"
+				b, err := toolkit.CompileWith(Source{Text: text, Arch: 90}, []Header{{"given.h", `#include "inner/name.h"`}})
+				if err != nil || b.Kernels[0].Name != name {
+					t.Errorf("%s: got %v, %v; want the kernel %s", way, b.Usage(name), err, name)
+				}
+			}
+		}
+	})
+}
+
+func TestTheKeyChangesWithHeadersAlone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const source = "// no #include here\n#if __has_include(\"maybe.h\")\n#endif\n#include \"given.h\"\n"
+	key := func(given string) string {
+		key, ok := sourceKey("", source, []Header{{"given.h", given}})
+		if !ok {
+			t.Fatal("the source cannot be cached")
+		}
+		return key
+	}
+	before := key("")
+	t.Chdir(t.TempDir())
+	if write(t, "unrelated.h", ""); key("") != before {
+		t.Error("another folder, or an unrelated file, changed the key")
+	}
+	if key(" ") == before {
+		t.Error("a given header did not change the key")
+	}
+	if write(t, "maybe.h", ""); key("") == before {
+		t.Error("an empty header that appeared did not change the key")
+	}
+}
+
+func TestAPipeIsNeitherReadNorCached(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe.h")
+	must(t, syscall.Mkfifo(pipe, 0o600))
+	if _, ok := sourceKey("", fmt.Sprintf("#if 0\n#include %q\n#endif\n", pipe), nil); ok {
+		t.Error("a source that includes a pipe can be cached")
+	}
+}
+
+func BenchmarkSourceKey(b *testing.B) {
+	source := strings.Repeat("#include \"task.cuh\"\n"+strings.Repeat(plainKernel+"\n", 70), 20)
+	b.SetBytes(int64(len(source)))
+	for b.Loop() {
+		sourceKey("", source, nil)
+	}
+}
