@@ -11,6 +11,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -20,23 +21,27 @@ func doctorCommand() *cobra.Command {
 	cmd.Flags().IntVar(&ordinal, "device", 0, "number of the GPU")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		line := func(what, format string, args ...any) {
-			fmt.Fprintf(cmd.OutOrStdout(), "%-15s %s\n", what, fmt.Sprintf(format, args...))
+			fmt.Fprintf(cmd.OutOrStdout(), "%-15s %s\n", what, plain.Text(fmt.Sprintf(format, args...)))
 		}
-		toolkit, toolkitErr := cuda.FindToolkit()
+		d, deviceErr := cuda.Open(ordinal)
+		arch, driver := 0, cuda.DriverVersion()
+		if deviceErr != nil {
+			line("GPU", "%v", deviceErr)
+		} else {
+			defer func() { err = cmp.Or(err, failed(d.Close())) }()
+			line("GPU", "%s, sm_%d, %d SMs, %d copy engines, through %s", d.Name, d.Arch, d.SMs, d.CopyEngines, d.Binding())
+			arch = d.Arch
+		}
+		if driver != "" {
+			line("driver", "CUDA %s", driver)
+		}
+		toolkit, toolkitErr := cuda.FindToolkitFor(arch, driver)
 		if toolkitErr != nil {
 			line("toolkit", "%v", toolkitErr)
 		} else if line("toolkit", "NVRTC %s in %s", toolkit.Version, toolkit.Dir); toolkit.DeviceRuntime() != nil {
 			line("device runtime", "%v", toolkit.DeviceRuntime())
 		} else {
 			line("device runtime", "found")
-		}
-		d, deviceErr := cuda.Open(ordinal)
-		if deviceErr != nil {
-			line("GPU", "%v", deviceErr)
-		} else {
-			defer func() { err = cmp.Or(err, failed(d.Close())) }()
-			line("GPU", "%s, sm_%d, %d SMs, %d copy engines", d.Name, d.Arch, d.SMs, d.CopyEngines)
-			line("driver", "CUDA %s, through %s", d.Driver, d.Binding())
 		}
 		if toolkitErr != nil || deviceErr != nil {
 			return fmt.Errorf("%w: only the cpu backend can run", cuda.ErrUnavailable)
