@@ -32,11 +32,11 @@ func compareCommand() *cobra.Command {
 			}
 			threshold = value / 100
 		}
-		before, err := readResults(args[0])
+		before, err := out.readResults(args[0])
 		if err != nil {
 			return err
 		}
-		after, err := readResults(args[1])
+		after, err := out.readResults(args[1])
 		if err != nil {
 			return err
 		}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -43,16 +41,7 @@ func main() {
 		worker.Serve()
 		return
 	}
-	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
-}
-
-var errInterrupted = errors.New("interrupted")
-
-// interruptible gives a command the chance to finish in order after Ctrl-C. A second one ends it at once.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, closableStderr()))
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {

@@ -12,8 +12,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(worker.Variable) != "" {
-		worker.Serve()
+	if os.Getenv(worker.Variable) != "" || os.Getenv(asCommand) != "" {
+		main()
 		return
 	}
 	m.Run()
@@ -52,24 +52,27 @@ const forever = "chain:steps=1000,iters=1e8"
 func TestBadUsageIsFoundBeforeMeasuring(t *testing.T) {
 	file := writeTemp(t, "file", "")
 	for want, args := range map[string][]string{
-		"unknown command":        {"rnu"},
-		`did you mean "dynpar"`:  {"run", forever, "-b", "dynpr"},
-		`did you mean "steps"`:   {"run", forever, "chain:stpes=1", "-b", "cpu"},
-		"more than the limit":    {"run", forever, "all_to_all:width=1000000", "-b", "cpu"},
-		"unknown format":         {"run", forever, "-b", "cpu", "--format=xml"},
-		"cannot write in":        {"run", forever, "-b", "cpu", "--out=" + filepath.Join(file, "out.csv")},
-		"is a folder":            {"run", forever, "-b", "cpu", "--out=" + t.TempDir()},
-		"--save":                 {"run", forever, "-b", "cpu", "--save=" + file},
-		"applies to GPU":         {"run", forever, "-b", "cpu", "--cold"},
-		"[once samples]":         {"run", forever, "-b", "cpu", "--once", "--samples=3"},
-		"needs the traced run":   {"run", forever, "-b", "cpu", "--timeline", "--trace=false"},
-		"cycle":                  {"inspect", writeTemp(t, "cycle.dot", "digraph { a -> b -> a }")},
-		"exactly one --backend":  {"trace", forever},
-		"--runs must be":         {"advise", forever, "--runs=0"},
-		"a workload and an axis": {"sweep", forever},
-		"at most 10000 rows":     {"sweep", forever, "-b", "cpu", "--vary=workers=1..1e12"},
-		"given twice":            {"sweep", forever, "-b", "cpu", "--vary=steps=1,2"},
-		"option workers is":      {"sweep", forever, "-b", "cpu", "--vary=workers=1,many"},
+		"unknown command":             {"rnu"},
+		`did you mean "dynpar"`:       {"run", forever, "-b", "dynpr"},
+		`did you mean "steps"`:        {"run", forever, "chain:stpes=1", "-b", "cpu"},
+		"more than the limit":         {"run", forever, "all_to_all:width=1000000", "-b", "cpu"},
+		"unknown format":              {"run", forever, "-b", "cpu", "--format=xml"},
+		"cannot write in":             {"run", forever, "-b", "cpu", "--out=" + filepath.Join(file, "out.csv")},
+		"table, csv, json, markdown":  {"run", forever, "-b", "cpu", "--out=r.xlsx"},
+		"formats are yaml, json, dot": {"export", "chain", "--out=x.cu"},
+		"formats are table, json":     {"advise", forever, "--out=r.csv"},
+		"is a folder":                 {"run", forever, "-b", "cpu", "--out=" + t.TempDir()},
+		"--save":                      {"run", forever, "-b", "cpu", "--save=" + file},
+		"applies to GPU":              {"run", forever, "-b", "cpu", "--cold"},
+		"[once samples]":              {"run", forever, "-b", "cpu", "--once", "--samples=3"},
+		"needs the traced run":        {"run", forever, "-b", "cpu", "--timeline", "--trace=false"},
+		"cycle":                       {"inspect", writeTemp(t, "cycle.dot", "digraph { a -> b -> a }")},
+		"exactly one --backend":       {"trace", forever},
+		"--runs must be":              {"advise", forever, "--runs=0"},
+		"a workload and an axis":      {"sweep", forever},
+		"at most 10000 rows":          {"sweep", forever, "-b", "cpu", "--vary=workers=1..1e12"},
+		"given twice":                 {"sweep", forever, "-b", "cpu", "--vary=steps=1,2"},
+		"option workers is":           {"sweep", forever, "-b", "cpu", "--vary=workers=1,many"},
 	} {
 		if stdout, stderr := call(t, exitUsage, args...); stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%q printed %q and %q; want %q", args, stdout, stderr, want)

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/dagbench/dagbench/harness/result"
 )
@@ -59,5 +61,47 @@ func TestCommandsAtOnceLeaveOneWholeFile(t *testing.T) {
 	commands.Wait()
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 || !whole[readFile(t, path)] {
 		t.Errorf("the folder holds %v, and the file %.200q", left, readFile(t, path))
+	}
+}
+
+func TestALogIsAddedTo(t *testing.T) {
+	want, _ := call(t, 0, "export", "chain:steps=2")
+	for _, redirection := range []string{
+		"--out=/dev/stdout >>log", "--out=/dev/stderr 2>>log", "--out=/dev/fd/1 >>log", "--out=/dev/fd/4 4>>log",
+		"--out=/proc/self/fd/4 4>>log", "--out=link 4>>log", "--out=log >>log",
+	} {
+		cmd := shell(t, `echo before >log && ln -s /dev/fd/4 link && "$0" export chain:steps=2 `+redirection)
+		if out, err := cmd.CombinedOutput(); err != nil || len(out) > 0 || readFile(t, filepath.Join(cmd.Dir, "log")) != "before\n"+want {
+			t.Errorf("%s: %v; it printed %q, and the log holds %q", redirection, err, out, readFile(t, filepath.Join(cmd.Dir, "log")))
+		}
+	}
+	// A batch system opens its log once, for every command, and not always to append.
+	cmd := shell(t, `{ echo before; "$0" export chain:steps=2 --out=/dev/stdout; echo after; } >log; cat log`)
+	if out, err := cmd.Output(); err != nil || string(out) != "before\n"+want+"after\n" {
+		t.Errorf("%v; the log holds %q", err, out)
+	}
+}
+
+func TestAnInterruptionBeforeTheFirstRowLeavesTheFile(t *testing.T) {
+	t.Setenv("DAGBENCH_CACHE", t.TempDir())
+	for _, args := range [][]string{{"run"}, {"sweep", "--vary=workers=1,2"}, {"trace"}} {
+		path := writeTemp(t, "old.json", "old")
+		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		status := execute(ctx, append(args, forever, "-b", "cpu", "--out="+path), t.Output(), t.Output())
+		if cancel(); status != exitFailed || readFile(t, path) != "old" {
+			t.Errorf("%s: exit status %d, and the file holds %q", args[0], status, readFile(t, path))
+		}
+	}
+}
+
+func TestTheExtensionChoosesTheFormat(t *testing.T) {
+	results := storedResults(t, "chain", "a", 100)
+	for name, format := range map[string]string{"r.TXT": "table", "r": "table", "r.md": "markdown", "r.htm": "html", "r.tar.csv": "csv"} {
+		path := filepath.Join(t.TempDir(), name)
+		call(t, 0, "report", results, "--out="+path)
+		call(t, 0, "report", results, "--out="+path+".xlsx", "--format="+format)
+		if want, _ := call(t, 0, "report", results, "--format="+format); readFile(t, path) != want || readFile(t, path+".xlsx") != want {
+			t.Errorf("%s is not written as %s", name, format)
+		}
 	}
 }

@@ -22,7 +22,7 @@ func reportCommand() *cobra.Command {
 	}
 	out := addOutputFlags(cmd, report.Formats()...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		files, err := readResults(args...)
+		files, err := out.readResults(args...)
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,10 @@ func reportCommand() *cobra.Command {
 	return cmd
 }
 
-func readResults(paths ...string) (files []*result.File, err error) {
+func (o *output) readResults(paths ...string) (files []*result.File, err error) {
+	if err := checkOutSpares(o.cmd, paths); err != nil {
+		return nil, err
+	}
 	for _, path := range paths {
 		in, err := os.Open(path)
 		if err != nil {

@@ -77,7 +77,7 @@ func (r *runner) checkAll() error {
 		r.tasks = append(r.tasks, g.Len())
 		for _, note := range g.Notes() {
 			// A table on standard output shows them anyway.
-			if r.out.format != "table" || r.out.path != "" {
+			if !r.out.isPrintedTable() {
 				r.tell("%s", plain.Line(workload+": "+note))
 			}
 		}
@@ -105,10 +105,13 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err != nil {
 		err = fmt.Errorf("interrupted, with %d of %d rows finished", len(all), len(r.workloads)*len(r.job.Backends))
 	}
-	return cmp.Or(r.writeRows(all), err, firstFailure(all))
+	return cmp.Or(r.writeRows(all, err), firstFailure(all))
 }
 
-func (b *bench) writeRows(rows []result.Row) error {
-	b.bar.end()
-	return b.out.writeResults(b.file(rows))
+// writeRows returns the interruption, if writing went well. One before the first row leaves the file as it was.
+func (b *bench) writeRows(rows []result.Row, interruption error) error {
+	if b.bar.end(); interruption != nil && len(rows) == 0 && b.out.path != "" {
+		return fmt.Errorf("%w; %s was not written", interruption, b.out.path)
+	}
+	return cmp.Or(b.out.writeResults(b.file(rows)), interruption)
 }

@@ -161,7 +161,7 @@ func (s *sweeper) run(ctx context.Context) error {
 	points := s.resume(journal)
 	interrupted := s.measure(ctx, journal, points)
 	rows := slices.Concat(points...)
-	if err := cmp.Or(s.writeRows(rows), interrupted); err != nil {
+	if err := s.writeRows(rows, interrupted); err != nil {
 		return err
 	}
 	s.summarise(rows)
@@ -192,7 +192,7 @@ func (s *sweeper) measure(ctx context.Context, journal sweep.Journal, points [][
 // summarise prints the conclusions under a table, or else beside the results, which a program may be reading.
 func (s *sweeper) summarise(rows []result.Row) {
 	w := s.cmd.ErrOrStderr()
-	if s.out.format == "table" && s.out.path == "" {
+	if s.out.isPrintedTable() {
 		w = s.cmd.OutOrStdout()
 		fmt.Fprintln(w)
 	}

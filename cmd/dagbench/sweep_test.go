@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +53,7 @@ func TestAnInterruptedSweepKeepsItsRowsAndResumes(t *testing.T) {
 	}
 	first, _ := attempt(func(ctx context.Context, cancel func()) {
 		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			if kept, _ := filepath.Glob(filepath.Join(cache, "*", "[^.]*.json")); len(kept) > 0 {
+			if len(keptPoints(cache)) > 0 {
 				cancel()
 			}
 		}

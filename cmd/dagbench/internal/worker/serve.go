@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"os/signal"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/dagbench/dagbench"
@@ -14,6 +16,8 @@ import (
 // Serve answers a Pool's requests until it hangs up, and then the program should
 // end. If that comes in the middle of a job, Serve ends the process itself.
 func Serve() {
+	// Nobody may be reading what it prints.
+	signal.Ignore(syscall.SIGPIPE)
 	// Standard output is left to the kernels' printf.
 	events := json.NewEncoder(os.NewFile(3, "events"))
 	send := func(e event) {
