@@ -44,6 +44,7 @@ type parts struct {
 	buffers []Buffer
 	locals  []LocalEdge
 	notes   []string
+	inputs  []string
 	oracle  func(Memory)
 }
 
@@ -85,6 +86,9 @@ func (b *Builder) AddLocalEdge(e LocalEdge) {
 
 // AddNote adds a line to the graph's notes.
 func (b *Builder) AddNote(note string) { b.notes = append(b.notes, note) }
+
+// AddInput records a file that the graph is made from.
+func (b *Builder) AddInput(path string) { b.inputs = append(b.inputs, path) }
 
 // SetOracle gives the graph a reference of its own, used in place of the twins:
 // a function that computes every output from the filled buffers.

@@ -71,6 +71,9 @@ func (g *Graph) Notes() []string {
 	return g.allNotes
 }
 
+// Inputs returns the paths of the files that the graph was made from.
+func (g *Graph) Inputs() []string { return g.inputs }
+
 // Oracle returns the function given to Builder.SetOracle, or nil.
 func (g *Graph) Oracle() func(Memory) { return g.oracle }
 
@@ -97,7 +100,7 @@ func (g *Graph) Direction(id TaskID) Direction {
 
 // Edit returns a builder that holds a copy of g, with the same IDs.
 func (g *Graph) Edit() *Builder {
-	copied := parts{slices.Clone(g.tasks), slices.Clone(g.buffers), slices.Clone(g.locals), slices.Clone(g.notes), g.oracle}
+	copied := parts{slices.Clone(g.tasks), slices.Clone(g.buffers), slices.Clone(g.locals), slices.Clone(g.notes), slices.Clone(g.inputs), g.oracle}
 	b := &Builder{copied, make([]edge, 0, g.Edges())}
 	for to := range TaskID(g.Len()) {
 		for _, from := range g.Preds(to) {

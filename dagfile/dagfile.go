@@ -89,6 +89,7 @@ func parse(path, text string, scale float64, table *costs.Table) (*dag.Graph, er
 		return nil, fmt.Errorf("unknown format; give the file one of the extensions %s", strings.Join(Extensions(), " "))
 	}
 	g := parsed.New(path)
+	g.AddInput(path)
 	g.Check(textfile.Place{}, formats[i].read(g, text))
 	// A task's cost is the table's, else the file's, else an assumed one.
 	if g.ScaleCosts(scale); table != nil {

@@ -98,6 +98,7 @@ func unitOf(heading string) float64 {
 
 // Apply gives each task the median duration under its name, or else under its kernel's.
 func (t *Table) Apply(g *parsed.Graph) error {
+	g.AddInput(t.path)
 	medians := make(map[string]float64, len(t.names))
 	for name, samples := range t.samples {
 		medians[name] = parsed.Median(samples)

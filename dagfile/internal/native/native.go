@@ -117,6 +117,7 @@ func loadFile[T any](r *reader, v value, cache map[string]T, read func(path stri
 		r.failf(v, "there is no file %q", path)
 		return path, content
 	}
+	r.AddInput(path)
 	content, err := read(path)
 	r.check(v, err)
 	cache[path] = content

@@ -76,6 +76,7 @@ func build[T float](c config) (*dag.Graph, error) {
 		}
 		p.count = len(points) / fields
 		fill = func(_ uint64, data []byte) { copy(dag.View[T](data), points) }
+		p.AddInput(c.input)
 		p.AddNote(fmt.Sprintf("points read from %s: %d", c.input, p.count))
 	}
 	p.points = p.AddBuffer(dag.Buffer{
