@@ -80,3 +80,10 @@ func checkTimeline(t *result.Timeline) error {
 	}
 	return nil
 }
+
+func checkShard(s *result.Shard) error {
+	if s != nil && (s.Sweep == "" || s.Index < 1 || s.Index > s.Count || s.Count > rank.MostShards) {
+		return fmt.Errorf("shard %d/%d does not name its sweep, or is no part of one in at most %d", s.Index, s.Count, rank.MostShards)
+	}
+	return nil
+}

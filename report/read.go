@@ -65,7 +65,13 @@ func decode(data []byte) ([]*result.File, error) {
 		return nil, errors.New("not a results file: it has no list of results")
 	}
 	s.File.Rows = s.Rows
-	return s.split()
+	files, err := s.split()
+	for _, f := range files {
+		if err := checkShard(f.Environment.Shard); err != nil {
+			return nil, err
+		}
+	}
+	return files, err
 }
 
 // reword keeps Go's types out of a decoder's error.

@@ -16,6 +16,7 @@ import (
 
 // A Writer writes results in one format. Given several files it merges them,
 // and ranks rows only against those of the same workload and device.
+// The rows of a sweep's shards take the order of the whole sweep.
 type Writer func(io.Writer, ...*result.File) error
 
 // Formats lists the names that WriterFor knows.
@@ -55,6 +56,10 @@ func SweepFindings(files ...*result.File) (lines []string) {
 	}
 	return lines
 }
+
+// ShardWarnings names the shards of each sweep that are missing, unfinished or given more than once.
+// The markdown and html formats hold them too.
+func ShardWarnings(files ...*result.File) []string { return rank.ShardWarnings(files) }
 
 // A Comparison sets new results against old ones, row by row.
 type Comparison struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,6 +109,14 @@ func (b *bench) file(rows []result.Row) *result.File {
 	f := &result.File{SchemaVersion: result.SchemaVersion, Environment: b.pool.Environment, Rows: append([]result.Row{}, rows...)}
 	f.Environment.Seed = b.job.Seed
 	return f
+}
+
+// writeFile returns the interruption, if writing went well. One before the first row leaves --out as it was.
+func (b *bench) writeFile(f *result.File, interruption error) error {
+	if b.bar.end(); interruption != nil && len(f.Rows) == 0 && b.out.path != "" {
+		return fmt.Errorf("%w; %s was not written", interruption, b.out.path)
+	}
+	return cmp.Or(b.out.writeResults(f), interruption)
 }
 
 func firstFailure(rows []result.Row) error {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/report"
 )
 
@@ -32,18 +31,16 @@ func compareCommand() *cobra.Command {
 			}
 			threshold = value / 100
 		}
-		before, err := out.readResults(args[0])
+		before, err := loadResults(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		after, err := out.readResults(args[1])
+		after, err := loadResults(cmd, args[1])
 		if err != nil {
 			return err
 		}
 		c := report.Compare(before, after, threshold)
-		for _, warning := range c.Warnings {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
-		}
+		warn(cmd, c.Warnings)
 		if err := out.write(func(w io.Writer) error { return c.Write(w, out.format) }); err != nil || !gate {
 			return err
 		}

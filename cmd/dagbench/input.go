@@ -10,6 +10,7 @@ import (
 	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/internal/include"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -17,6 +18,9 @@ import (
 type input struct {
 	files dagfile.Options
 	cmd   *cobra.Command
+	// read lists the files that the graphs loaded so far depend on, and moreFiles says that there may be others.
+	read      []string
+	moreFiles bool
 }
 
 func addInputFlags(cmd *cobra.Command) *input {
@@ -44,10 +48,31 @@ func (in *input) load(workload string) (written, runnable *dag.Graph, err error)
 	if written, err = worker.Load(workload, in.files); err != nil {
 		return nil, nil, err
 	}
+	files, all := filesOf(written)
+	in.read, in.moreFiles = append(in.read, files...), in.moreFiles || !all
+	if err := checkOutSpares(in.cmd, files); err != nil {
+		return nil, nil, err
+	}
 	if runnable, err = workloads.Realize(written, workloads.Nominal()); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", workload, err)
 	}
 	return written, runnable, nil
+}
+
+// filesOf returns the files that a graph was made from and the headers of its bodies, and whether those are all.
+func filesOf(g *dag.Graph) (paths []string, all bool) {
+	var sources []include.File
+	seen := map[*dag.Body]bool{}
+	for id := range dag.TaskID(g.Len()) {
+		if t := g.Task(id); t.Kind() == dag.BodyTask && !seen[t.Body] {
+			seen[t.Body], sources = true, append(sources, include.File{Name: t.Body.File, Text: t.Body.Source})
+		}
+	}
+	headers, all := include.Headers(sources...)
+	for _, h := range headers {
+		paths = append(paths, h.Name)
+	}
+	return append(paths, g.Inputs()...), all
 }
 
 // loadOnly is check and load, for a command that takes one workload.

@@ -118,14 +118,19 @@ func replaceable(path string) string {
 	return ""
 }
 
+// regularFile returns nil unless the path leads to one.
+func regularFile(path string) os.FileInfo {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return info
+	}
+	return nil
+}
+
 // spareInputs refuses a path to write that leads to any of the files that were read.
 func spareInputs(flag, path string, inputs []string) error {
-	target, err := os.Stat(path)
-	if err != nil || !target.Mode().IsRegular() {
-		return nil
-	}
+	target := regularFile(path)
 	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+		if target != nil && os.SameFile(regularFile(input), target) {
 			return fmt.Errorf("%s would overwrite the input %s", flag, input)
 		}
 	}

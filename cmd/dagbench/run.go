@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
+	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/report"
@@ -74,6 +76,9 @@ func (r *runner) checkAll() error {
 		if err != nil {
 			return err
 		}
+		if err := r.checkSaved(g); err != nil {
+			return err
+		}
 		r.tasks = append(r.tasks, g.Len())
 		for _, note := range g.Notes() {
 			// A table on standard output shows them anyway.
@@ -94,6 +99,16 @@ func (r *runner) checkAll() error {
 	return checkWritable("--save", r.job.SaveDir)
 }
 
+// checkSaved refuses to save an output over an input.
+func (r *runner) checkSaved(g *dag.Graph) (err error) {
+	for _, b := range g.Buffers() {
+		if b.Output && r.job.SaveDir != "" {
+			err = cmp.Or(err, spareInputs("--save="+r.job.SaveDir, worker.SavePath(r.job.SaveDir, b.Name), r.in.read))
+		}
+	}
+	return err
+}
+
 func (r *runner) run(ctx context.Context) (err error) {
 	var all, rows []result.Row
 	for i := 0; i < len(r.workloads) && err == nil; i++ {
@@ -105,13 +120,5 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err != nil {
 		err = fmt.Errorf("interrupted, with %d of %d rows finished", len(all), len(r.workloads)*len(r.job.Backends))
 	}
-	return cmp.Or(r.writeRows(all, err), firstFailure(all))
-}
-
-// writeRows returns the interruption, if writing went well. One before the first row leaves the file as it was.
-func (b *bench) writeRows(rows []result.Row, interruption error) error {
-	if b.bar.end(); interruption != nil && len(rows) == 0 && b.out.path != "" {
-		return fmt.Errorf("%w; %s was not written", interruption, b.out.path)
-	}
-	return cmp.Or(b.out.writeResults(b.file(rows)), interruption)
+	return cmp.Or(r.writeFile(r.file(all), err), firstFailure(all))
 }

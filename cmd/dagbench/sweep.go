@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
+	"io"
 	"slices"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/cmd/dagbench/internal/sweep"
-	"github.com/dagbench/dagbench/cmd/dagbench/internal/worker"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/report"
@@ -29,7 +26,11 @@ type sweeper struct {
 	fresh           bool
 	plan            *sweep.Plan
 	// tasks counts each point's.
-	tasks []int
+	tasks  []int
+	inputs sweep.Inputs
+	shard  sweep.Shard
+	// points are the shard's, as indices into the plan's workloads.
+	points []int
 }
 
 func sweepCommand() *cobra.Command {
@@ -38,7 +39,8 @@ func sweepCommand() *cobra.Command {
 		Short: "Measure along axes of options, and find where the winner changes and each backend's METG",
 		Example: "  dagbench sweep stencil_1d:width=128 --vary=iters=1..16384x4\n" +
 			"  dagbench sweep stencil_1d --vary=width=1,32,1024 --vary=iters=0..1000+250 --out=map.json\n" +
-			"  dagbench sweep layered --backend=graphs --vary=group=1..256x4",
+			"  dagbench sweep layered --backend=graphs --vary=group=1..256x4\n" +
+			"  dagbench sweep stencil_1d --vary=iters=1..16384x2 --shard=2/4 --out=shard-2.json",
 	}
 	s := &sweeper{bench: newBench(cmd, report.Formats()...)}
 	s.addRowFlags("every GPU backend available", 250*time.Millisecond)
@@ -46,14 +48,18 @@ func sweepCommand() *cobra.Command {
 	f.StringArrayVarP(&s.workloads, "workload", "w", nil, "a workload `SPEC` or file; may be repeated")
 	f.StringArrayVar(&s.axes, "vary", nil, "an `AXIS` over an option, as KEY=1,2,4 or KEY=0..100+10 or KEY=1..4096x4; may be repeated")
 	f.BoolVar(&s.fresh, "fresh", false, "measure again the points that an interrupted sweep had finished")
+	shard := f.String("shard", "", "measure only part `K/N` of the points, for report to merge (default: this task's part of a Slurm array job)")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if s.workloads = append(s.workloads, args...); len(s.workloads) == 0 || len(s.axes) == 0 {
 			return errors.New("a sweep needs a workload and an axis, as in: dagbench sweep stencil_1d --vary=iters=1..4096x4")
 		}
+		if err := s.chooseShard(*shard); err != nil {
+			return err
+		}
 		if err := s.checkAll(); err != nil {
 			return err
 		}
-		return s.withWorker(len(s.plan.Workloads), true, s.run)
+		return s.withWorker(max(len(s.points), 1), true, s.run)
 	}
 	return cmd
 }
@@ -82,7 +88,11 @@ func (s *sweeper) checkAll() error {
 		}
 		s.tasks[i] = g.Len()
 	}
-	return nil
+	s.inputs, s.points = sweep.ReadInputs(s.in.read...), s.shard.Points(s.plan)
+	if len(s.points) == 0 {
+		s.tell("Shard %v is empty: there are more shards than points, and all backends of a point stay together.", s.shard)
+	}
+	return s.spareOtherShard()
 }
 
 func (s *sweeper) makePlan(backends []string) (err error) {
@@ -100,46 +110,6 @@ func (s *sweeper) makePlan(backends []string) (err error) {
 	return err
 }
 
-// journal returns that of the same sweep on the same machine, with the same files.
-func (s *sweeper) journal() (sweep.Journal, error) {
-	var contents [][]byte
-	for _, path := range append(slices.Clone(s.workloads), s.job.Files.Costs) {
-		if path != "" && worker.IsFile(path) {
-			data, _ := os.ReadFile(path) // one that cannot be read fails its rows
-			contents = append(contents, data)
-		}
-	}
-	e := s.pool.Environment
-	e.Time, e.Calibration = "", nil
-	identity, err := json.Marshal(struct {
-		Job         worker.Job
-		Points      []string
-		Contents    [][]byte
-		Environment result.Environment
-		Device      int
-	}{s.job, sweep.Specs(s.plan.Workloads), contents, e, s.pool.Device})
-	if err != nil {
-		return "", err
-	}
-	return sweep.OpenJournal(identity)
-}
-
-// resume returns the rows of each point that is finished, and adopts their calibration.
-func (s *sweeper) resume(journal sweep.Journal) [][]result.Row {
-	points, rates, found := make([][]result.Row, len(s.plan.Workloads)), map[string]result.Rate{}, 0
-	for i, point := range s.plan.Workloads {
-		if f := journal.Read(point.Spec, s.job.Backends); f != nil {
-			points[i], found = f.Rows, found+1
-			maps.Copy(rates, f.Environment.Calibration)
-		}
-	}
-	if found > 0 {
-		s.tell("Resuming, with %d of %d points finished; --fresh starts again.", found, len(points))
-		s.pool.UseRates(rates)
-	}
-	return points
-}
-
 func (s *sweeper) run(ctx context.Context) error {
 	backends := s.job.Backends
 	if !s.cmd.Flags().Changed("backend") && s.pool.Environment.GPU != nil {
@@ -149,54 +119,51 @@ func (s *sweeper) run(ctx context.Context) error {
 		return err
 	}
 	s.job.Backends = sweep.Specs(s.plan.Backends)
-	journal, err := s.journal()
+	journal, err := s.openJournal()
+	if err == nil && s.fresh {
+		err = journal.Clear()
+	}
 	if err != nil {
-		return fmt.Errorf("no folder to keep finished points in (set DAGBENCH_CACHE): %w", err)
-	}
-	if s.fresh {
-		if err := journal.Clear(); err != nil {
-			return err
-		}
-	}
-	points := s.resume(journal)
-	interrupted := s.measure(ctx, journal, points)
-	rows := slices.Concat(points...)
-	if err := s.writeRows(rows, interrupted); err != nil {
 		return err
 	}
-	s.summarise(rows)
+	points := s.resume(journal)
+	interruption := s.measure(ctx, journal, points)
+	rows := slices.Concat(points...)
+	if err := s.writeShard(rows, interruption); err != nil {
+		return err
+	}
+	// One shard has too few points for conclusions. They go beside results that a program may be reading.
+	switch {
+	case s.shard.Count > 1:
+	case s.out.isPrintedTable():
+		summarise(s.cmd.OutOrStdout(), "\n", s.file(rows))
+	default:
+		summarise(s.cmd.ErrOrStderr(), "", s.file(rows))
+	}
 	return cmp.Or(firstFailure(rows), journal.Clear())
 }
 
-// measure fills in the missing points. One with a failed row is not kept, so that resuming tries it again.
+// measure fills in the shard's missing points.
 func (s *sweeper) measure(ctx context.Context, journal sweep.Journal, points [][]result.Row) (err error) {
-	for i, point := range s.plan.Workloads {
+	for done, i := range s.points {
 		if points[i] != nil {
 			continue
 		}
-		s.job.Workload = point.Spec
-		s.bar.begin(i, point.Spec)
+		s.job.Workload = s.plan.Workloads[i].Spec
+		s.bar.begin(done, s.job.Workload)
 		points[i], err = s.pool.Measure(ctx, s.job, s.tasks[i])
-		if s.plan.Place(point, points[i]); len(points[i]) == len(s.job.Backends) && firstFailure(points[i]) == nil {
-			if err := journal.Write(point.Spec, s.file(points[i])); err != nil {
-				s.tell("%s could not be kept for resuming: %v", point.Spec, err)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("interrupted at point %d of %d; the same command resumes", i+1, len(points))
+		s.plan.Place(i, points[i])
+		if s.keep(journal, points[i]); err != nil {
+			return fmt.Errorf("interrupted at point %d of %d; the same command resumes", done+1, len(s.points))
 		}
 	}
 	return nil
 }
 
-// summarise prints the conclusions under a table, or else beside the results, which a program may be reading.
-func (s *sweeper) summarise(rows []result.Row) {
-	w := s.cmd.ErrOrStderr()
-	if s.out.isPrintedTable() {
-		w = s.cmd.OutOrStdout()
-		fmt.Fprintln(w)
-	}
-	for _, line := range report.SweepFindings(s.file(rows)) {
-		fmt.Fprintln(w, plain.Line(line))
+// summarise prints the conclusions of any sweeps, after a gap.
+func summarise(w io.Writer, gap string, files ...*result.File) {
+	for _, line := range report.SweepFindings(files...) {
+		fmt.Fprintln(w, gap+plain.Line(line))
+		gap = ""
 	}
 }

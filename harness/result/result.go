@@ -24,6 +24,8 @@ type Environment struct {
 	GPU *GPU `json:"gpu,omitempty"`
 	// Calibration holds the rates that turned costs into work, by synthetic type.
 	Calibration map[string]Rate `json:"calibration,omitempty"`
+	// Shard is set if the rows are one part of a sweep.
+	Shard *Shard `json:"shard,omitempty"`
 }
 
 // GPU describes a device and its software.

@@ -25,19 +25,3 @@ const (
 	// TrackOnDevice holds memsets and copies within the device that run as no kernel of ours.
 	TrackOnDevice = -3
 )
-
-// A Setting is the value that one axis of a sweep has in a row.
-type Setting struct {
-	// Key is the option, and OfBackend says that it is the backend's and not the workload's.
-	Key       string `json:"key"`
-	Value     string `json:"value"`
-	OfBackend bool   `json:"of_backend,omitempty"`
-}
-
-// A SweepPoint places a row in a sweep.
-type SweepPoint struct {
-	// Workload and Backend are the specs without the options that vary.
-	Workload string    `json:"workload"`
-	Backend  string    `json:"backend"`
-	Settings []Setting `json:"settings"`
-}

@@ -30,6 +30,7 @@ func clauses(s string) []string { return strings.SplitAfter(plain.Text(s), ",") 
 
 type page struct {
 	Style        template.CSS
+	Warnings     []string
 	Devices      []deviceVerdict
 	Sweeps       []rank.Series
 	Galleries    []gallery
@@ -43,7 +44,7 @@ func Write(w io.Writer, files ...*result.File) error {
 	devices := rank.GroupBy(all, func(k *rank.Ranking) string { return k.Device })
 	sweeps := rank.Sweeps(files)
 
-	pg := page{Style: template.CSS(pageStyle), Sweeps: sweeps}
+	pg := page{Style: template.CSS(pageStyle), Warnings: rank.ShardWarnings(files), Sweeps: sweeps}
 	for _, onDevice := range devices {
 		pg.Devices = append(pg.Devices, judge(onDevice, p))
 	}
@@ -53,6 +54,9 @@ func Write(w io.Writer, files ...*result.File) error {
 	}
 	for i, f := range files {
 		s := text.Section{Title: fmt.Sprint("File ", i+1), Rows: [][]string{{"measured", f.Environment.Time}}}
+		if shard := f.Environment.Shard; shard != nil {
+			s.Rows = append(s.Rows, []string{"shard", fmt.Sprintf("%d/%d", shard.Index, shard.Count)})
+		}
 		for _, c := range rank.Conditions {
 			s.Rows = append(s.Rows, []string{c.Name, c.Value(f)})
 		}

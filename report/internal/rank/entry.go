@@ -40,7 +40,7 @@ func Entries(files []*result.File) []Entry {
 			list = append(list, e)
 		}
 	}
-	return list
+	return interleave(list, files)
 }
 
 // Title keeps cold runs apart from warm ones.

@@ -20,11 +20,7 @@ func Comparison(w io.Writer, c *rank.Comparison, format string) error {
 	case "csv":
 		return writeCSV(w, changeCSVColumns, c.Changes)
 	case "markdown":
-		d := comparisonDocument(c)
-		for _, warning := range c.Warnings {
-			d.preface = append(d.preface, "Warning: "+warning)
-		}
-		return d.writeMarkdown(w)
+		return comparisonDocument(c).writeMarkdown(w, c.Warnings)
 	}
 	return comparisonDocument(c).writeText(w)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
+	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
 // Each match ends in the character to escape: inline markup, the start of a link, or that of a list.
@@ -25,10 +26,13 @@ func escapeMarkdown(s string) string {
 
 // Markdown writes what Table does.
 func Markdown(w io.Writer, files ...*result.File) error {
-	return newDocument(files).writeMarkdown(w)
+	return newDocument(files).writeMarkdown(w, rank.ShardWarnings(files))
 }
 
-func (d document) writeMarkdown(w io.Writer) error {
+func (d document) writeMarkdown(w io.Writer, warnings []string) error {
+	for _, warning := range warnings {
+		d.preface = append(d.preface, "Warning: "+warning)
+	}
 	var out bytes.Buffer
 	for i, line := range d.preface {
 		if i > 0 {

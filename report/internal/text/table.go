@@ -102,6 +102,9 @@ type document struct {
 func newDocument(files []*result.File) (d document) {
 	for i, f := range files {
 		line := describe(f.Environment)
+		if s := f.Environment.Shard; s != nil {
+			line += fmt.Sprintf("; shard %d/%d", s.Index, s.Count)
+		}
 		if len(files) > 1 {
 			line = fmt.Sprintf("file %d: %s", i+1, line)
 		}

@@ -16,13 +16,14 @@ import (
 // A Journal is a folder with a results file for each finished point of a sweep.
 type Journal string
 
-func digest(data []byte) string {
+// Digest returns a short name that only this data has.
+func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])
 }
 
-// OpenJournal returns the journal of the sweep that identity describes, in the cache folder.
-func OpenJournal(identity []byte) (Journal, error) {
+// OpenJournal returns the journal of the sweep with that key, in the cache folder.
+func OpenJournal(key string) (Journal, error) {
 	cache := os.Getenv("DAGBENCH_CACHE")
 	if cache == "" {
 		dir, err := os.UserCacheDir()
@@ -31,11 +32,11 @@ func OpenJournal(identity []byte) (Journal, error) {
 		}
 		cache = filepath.Join(dir, "dagbench")
 	}
-	return Journal(filepath.Join(cache, "sweep-"+digest(identity))), nil
+	return Journal(filepath.Join(cache, "sweep-"+key)), nil
 }
 
 func (j Journal) path(workload string) string {
-	return filepath.Join(string(j), digest([]byte(workload))+".json")
+	return filepath.Join(string(j), Digest([]byte(workload))+".json")
 }
 
 // Read returns a finished point, or nil if it is missing, damaged or not of these backends.

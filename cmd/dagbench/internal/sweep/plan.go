@@ -1,4 +1,4 @@
-// Package sweep lays out the points of a sweep, and keeps the finished ones.
+// Package sweep lays out the points of a sweep, shares them among shards, and keeps the finished ones.
 package sweep
 
 import (
@@ -107,12 +107,13 @@ func (a *axis) multiply(list []Variant) (product []Variant) {
 	return product
 }
 
-// Place marks a point's rows as the sweep's.
-func (p *Plan) Place(workload Variant, rows []result.Row) {
+// Place marks rows as those of the point with that index.
+func (p *Plan) Place(point int, rows []result.Row) {
+	workload := p.Workloads[point]
 	for i := range rows {
 		b := p.Backends[slices.IndexFunc(p.Backends, func(v Variant) bool { return v.Spec == rows[i].Backend })]
 		settings := append(append([]result.Setting{}, workload.settings...), b.settings...)
-		rows[i].Sweep = &result.SweepPoint{Workload: workload.base, Backend: b.base, Settings: settings}
+		rows[i].Sweep = &result.SweepPoint{Workload: workload.base, Backend: b.base, Settings: settings, Point: point + 1}
 	}
 }
 

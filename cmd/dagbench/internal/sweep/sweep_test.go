@@ -65,8 +65,8 @@ func TestPlan(t *testing.T) {
 
 func TestJournalPassesOverWhatItCannotTrust(t *testing.T) {
 	t.Setenv("DAGBENCH_CACHE", t.TempDir())
-	j, _ := OpenJournal([]byte("one"))
-	other, _ := OpenJournal([]byte("another"))
+	j, _ := OpenJournal("one")
+	other, _ := OpenJournal("another")
 	if err := j.Write("../w", &result.File{Rows: []result.Row{{Workload: "../w", Backend: "b", Status: result.Unsupported}}}); err != nil {
 		t.Fatal(err)
 	}
@@ -89,4 +89,39 @@ func FuzzAxis(f *testing.F) {
 			t.Fatalf("accepted %q", a.values)
 		}
 	})
+}
+
+func TestParseShard(t *testing.T) {
+	if s, err := ParseShard(" 2 / 8"); err != nil || s != (Shard{2, 8}) {
+		t.Errorf("got %v, %v", s, err)
+	}
+	for _, text := range []string{"", "2", "0/4", "5/4", "-1/4", "1/0", "a/b", "1/2/3", "1.5/2", "1/10001", "1/99999999999999999999"} {
+		if s, err := ParseShard(text); err == nil {
+			t.Errorf("%q gave %v", text, s)
+		}
+	}
+}
+
+func TestSlurmShard(t *testing.T) {
+	const refused = "give --shard"
+	for variables, want := range map[[5]string]string{
+		{}:                        "1/1",
+		{"1", "4", "1", "4", "1"}: "1/4",
+		{"3", "4", "0", "3", "1"}: "4/4",
+		{"5", "3", "2", "8", "3"}: "2/3",
+		{"7", "1", "7", "7", "1"}: "1/1",
+		{"0", "2"}:                "1/2",
+		{"2", "3", "1", "7", "1"}: refused, // 1,2,7
+		{"4", "3", "2", "8", "3"}: refused,
+		{"2"}:                     refused,
+		{"x", "2"}:                refused,
+	} {
+		for i, name := range []string{"ID", "COUNT", "MIN", "MAX", "STEP"} {
+			t.Setenv("SLURM_ARRAY_TASK_"+name, variables[i])
+		}
+		s, err := SlurmShard()
+		if got := s.String(); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, %v", variables, s, err)
+		}
+	}
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/dagbench/dagbench/dag"
 )
 
+// SavePath returns the file that an output is saved as. Escaping keeps a name from leading out of the folder.
+func SavePath(dir, buffer string) string { return filepath.Join(dir, url.PathEscape(buffer)+".npy") }
+
 // saveArray writes a buffer as NumPy's .npy, version 1. The npyio library
 // writes no shape beyond a matrix of float64.
 func saveArray(dir string, b *dag.Buffer, data []byte) error {
@@ -28,6 +31,5 @@ func saveArray(dir string, b *dag.Buffer, data []byte) error {
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", kind, shape.String())
 	header += strings.Repeat(" ", alignment-1-(len(magic)+2+len(header))%alignment) + "\n"
 	start := binary.LittleEndian.AppendUint16([]byte(magic), uint16(len(header)))
-	// Escaping keeps a buffer's name from leading out of the folder.
-	return renameio.WriteFile(filepath.Join(dir, url.PathEscape(b.Name)+".npy"), slices.Concat(start, []byte(header), data), 0o644)
+	return renameio.WriteFile(SavePath(dir, b.Name), slices.Concat(start, []byte(header), data), 0o644)
 }
