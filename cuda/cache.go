@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/dagbench/dagbench/internal/include"
 )
 
 // An entry on disk is a Binary in gob followed by its SHA-256. The cache only
@@ -17,9 +19,14 @@ import (
 
 // sourceKey covers the settings and all the text that the compiler may read, unless that cannot be known.
 func sourceKey(settings, source string, headers []Header) (key string, ok bool) {
-	parts, ok := diskHeaders(source, headers)
+	sources := []include.File{{Text: source}}
+	var parts []string
 	for _, h := range headers {
-		parts = append(parts, h.Name, h.Text)
+		sources, parts = append(sources, include.File(h)), append(parts, h.Name, h.Text)
+	}
+	onDisk, ok := include.Headers(sources...)
+	for _, h := range onDisk {
+		parts = append(parts, h.Text)
 	}
 	sum := sha256.New()
 	for _, part := range append(parts, source, settings) {
