@@ -14,7 +14,7 @@ CUDA12 := $(CUDA12_HOME)/targets/$(subst aarch64,sbsa,$(shell uname -m))-linux
 GORGONIA := CGO_ENABLED=1 CGO_CFLAGS="-O2 -I$(CUDA12)/include" CGO_LDFLAGS="-L$(CUDA12)/lib/stubs"
 GORGONIA_PACKAGES := ./cuda/... ./examples/...
 
-.PHONY: run build test test-gpu lint linter api fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist results clean
+.PHONY: run build test test-archs test-gpu lint linter api fmt gorgonia gorgonia-tests test-gorgonia cuda12 dist results clean
 
 run: build
 	@scripts/with-toolkit bin/dagbench run $(ARGS)
@@ -26,6 +26,11 @@ build:
 test: export RAPID_SEED ?= 1
 test:
 	scripts/with-toolkit go test -timeout 30m ./...
+
+# Every workload for the other architectures, and the default suite with CUDA 12.
+test-archs: cuda12
+	scripts/with-toolkit go test -timeout 30m . -run OtherGPUs -other-gpus
+	CUDA_HOME=$(CUDA12_HOME) go test -count 1 ./cmd/dagbench -run DefaultSuiteCompiles
 
 # One package at a time, since some tests watch the device's free memory.
 test-gpu:

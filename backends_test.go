@@ -1,6 +1,8 @@
 package dagbench_test
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -70,29 +72,52 @@ func TestConformanceCoversEveryWorkload(t *testing.T) {
 	}
 }
 
-func TestEverythingCompilesAndLinks(t *testing.T) {
+func compileCases(t *testing.T, specs []string, arch int) {
 	toolkit, cases := testenv.Toolkit(t), dagbenchtest.Cases(t)
-	compile := func(spec string, arch int) {
+	for _, spec := range specs {
 		t.Run(fmt.Sprint(spec, "/sm_", arch), func(t *testing.T) {
 			t.Parallel()
 			backend := dagbenchtest.Backend(t, spec).Backend.(backends.GPU)
 			for _, c := range cases {
 				binary, err := backend.Compile(nominal(t, c.Graph), toolkit, cuda.Typical(arch))
-				if err != nil {
+				switch {
+				case arch < 80 && strings.Contains(c.Name, "method=tiled"):
+					if !errors.Is(err, errors.ErrUnsupported) {
+						t.Errorf("%s: got %v; want it unsupported", c.Name, err)
+					}
+				case err != nil:
 					t.Errorf("%s: %v", c.Name, err)
-				} else if len(binary.Kernels) == 0 && c.Name != "unaligned transfers" && !strings.Contains(c.Name, "only=copies") {
+				case len(binary.Kernels) == 0 && c.Name != "unaligned transfers" && !strings.Contains(c.Name, "only=copies"):
 					t.Errorf("%s: no kernels", c.Name)
 				}
 			}
 		})
 	}
-	for _, spec := range append(gpuModes(), variants...) {
-		compile(spec, 90)
+}
+
+func TestEverythingCompilesAndLinks(t *testing.T) {
+	compileCases(t, append(gpuModes(), variants...), 90)
+}
+
+var otherGPUs = flag.Bool("other-gpus", false, "compile for every architecture, which takes minutes")
+
+func TestOtherGPUs(t *testing.T) {
+	if !*otherGPUs {
+		t.Skip("make test-archs runs this")
 	}
-	// Between them these use every source file.
-	for _, spec := range []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue"} {
-		compile(spec, 80)
-		compile(spec, 120)
+	for _, arch := range []int{75, 80, 86, 89, 100, 120} {
+		// Between them these use every source file.
+		compileCases(t, []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue"}, arch)
+	}
+}
+
+func TestWhatAGPULacksIsUnsupported(t *testing.T) {
+	for arch, want := range map[int]string{61: "needs sm_70 or later", 75: "needs sm_80 or later"} {
+		backend := dagbenchtest.Backend(t, "streams").Backend.(backends.GPU)
+		_, err := backend.Compile(testenv.Workload(t, "interp:method=tiled"), testenv.Toolkit(t), cuda.Typical(arch))
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) {
+			t.Errorf("sm_%d: got %v; want %q", arch, err, want)
+		}
 	}
 }
 

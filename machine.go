@@ -49,7 +49,8 @@ func Open(ordinal int) (*Machine, error) {
 	return m, nil
 }
 
-// OnDevice returns a machine that takes over an open device.
+// OnDevice returns a machine that takes over an open device. The first time
+// that it meets a GPU and driver, it takes a second or two to time their launches.
 func OnDevice(device *cuda.Device) (*Machine, error) {
 	toolkit, err := cuda.FindToolkitFor(device.Arch, device.Driver)
 	if err != nil {
@@ -61,6 +62,7 @@ func OnDevice(device *cuda.Device) (*Machine, error) {
 	}
 	m := Host()
 	m.harness = harness.Harness{Device: device, Toolkit: toolkit, Serial: serial}
+	m.learnCosts()
 	return m, nil
 }
 
@@ -118,7 +120,7 @@ func (m *Machine) realize(ctx context.Context, g *dag.Graph) (*dag.Graph, error)
 	m.mu.Lock()
 	c := workloads.Calibration{SMs: m.Device().SMs, Rates: maps.Clone(m.rates)}
 	m.mu.Unlock()
-	if err := c.Extend(g, func(g *dag.Graph) (float64, error) { return m.bestTime(ctx, g) }); err != nil {
+	if err := c.Extend(g, func(g *dag.Graph) (float64, error) { return m.bestTime(ctx, g, m.harness.Serial) }); err != nil {
 		return nil, err
 	}
 	// A rate that another call has set meanwhile stands.

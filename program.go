@@ -84,9 +84,9 @@ func (m *Machine) prepare(g *dag.Graph, backend backends.Backend, o Options) (*P
 }
 
 // bestTime returns the least of a few runs, the first of which may find the clocks still low.
-func (m *Machine) bestTime(ctx context.Context, g *dag.Graph) (_ float64, err error) {
+func (m *Machine) bestTime(ctx context.Context, g *dag.Graph, backend backends.Backend) (_ float64, err error) {
 	const runs = 4
-	p, err := m.prepare(g, m.harness.Serial, Options{})
+	p, err := m.prepare(g, backend, Options{})
 	if err != nil {
 		return 0, err
 	}

@@ -1,5 +1,7 @@
 package cuda
 
+import "unsafe"
+
 // Constants and structures of cuda.h, the same in CUDA 12 and 13.
 
 const (
@@ -15,6 +17,7 @@ const (
 	attributeMajor           = 75
 	attributeMinor           = 76
 	attributeSharedPerBlock  = 97 // with opt-in
+	attributeMPS             = 133
 
 	functionRegisters     = 4
 	functionDynamicShared = 8
@@ -24,6 +27,7 @@ const (
 	streamNonBlocking               = 1
 	eventDisableTiming              = 2
 	memoryUnified                   = 4
+	launchCooperative               = 2
 	launchProgrammaticSerialization = 6
 	portProgrammatic                = 1
 	dependencyProgrammatic          = 1
@@ -34,8 +38,12 @@ type launchShape struct {
 	shared      uint32
 }
 
-func shapeOf(l *Launch) launchShape {
-	return launchShape{[3]uint32{uint32(l.Blocks), 1, 1}, [3]uint32{uint32(l.Threads), 1, 1}, uint32(l.Shared)}
+func shapeOf(c *Call) launchShape {
+	s := launchShape{shared: uint32(c.Shared)}
+	for i := range s.grid {
+		s.grid[i], s.block[i] = uint32(c.Grid[i]), uint32(c.Block[i])
+	}
+	return s
 }
 
 // launchConfig is CUlaunchConfig.
@@ -56,7 +64,7 @@ type launchAttribute struct {
 type kernelNodeParams struct {
 	function handle
 	shape    launchShape
-	params   **uint64
+	params   *unsafe.Pointer
 	_        [3]uintptr
 }
 

@@ -32,6 +32,8 @@ func abiFacts() map[string]uintptr {
 		"CU_STREAM_NON_BLOCKING":                                streamNonBlocking,
 		"CU_EVENT_DISABLE_TIMING":                               eventDisableTiming,
 		"CU_MEMORYTYPE_UNIFIED":                                 memoryUnified,
+		"CU_DEVICE_ATTRIBUTE_MPS_ENABLED":                       attributeMPS,
+		"CU_LAUNCH_ATTRIBUTE_COOPERATIVE":                       launchCooperative,
 		"CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION": launchProgrammaticSerialization,
 		"CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC":                portProgrammatic,
 		"CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC":                 dependencyProgrammatic,

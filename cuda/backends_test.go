@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -14,11 +15,22 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/harness"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/store"
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
 // These tests run the real backends on the fake driver, which only this package can install.
+
+// TestMain gives the fake GPUs known costs, so that no machine tries to measure them.
+func TestMain(m *testing.M) {
+	for _, f := range []*cuda.Fake{largeGPU(), smallGPU()} {
+		if device, err := f.Open(); err == nil {
+			costs.Keep(device, costs.Default)
+		}
+	}
+	m.Run()
+}
 
 func eachGPUMode(t *testing.T, test func(*testing.T, backends.Backend), extra ...string) {
 	testenv.Toolkit(t)
@@ -259,6 +271,32 @@ func TestASmallGPURefusesWhatCannotFit(t *testing.T) {
 		}
 		requireTidy(t, f)
 	})
+}
+
+func TestOnlyDeviceLaunchesAreUnsupportedUnderMPS(t *testing.T) {
+	eachGPUMode(t, func(t *testing.T, backend backends.Backend) {
+		f := largeGPU()
+		f.MPS = 1
+		err := viaLibrary(t.Context(), f, wide(t), backend)
+		refused := errors.Is(err, errors.ErrUnsupported) && strings.Contains(err.Error(), "MPS")
+		if refused != strings.Contains(t.Name(), "/dynpar") || err != nil && !refused {
+			t.Errorf("got %v", err)
+		}
+		requireTidy(t, f)
+	})
+}
+
+func TestCostsAreMeasuredOnceForEachGPU(t *testing.T) {
+	testenv.Toolkit(t)
+	for _, measures := range []bool{true, false} {
+		f := largeGPU()
+		f.Name = fmt.Sprint("new in process ", os.Getpid())
+		t.Setenv("DAGBENCH_CACHE", t.TempDir())
+		if err := withMachine(f, func(*dagbench.Machine) error { return nil }); err != nil || f.Launches > 0 != measures {
+			t.Errorf("%d launches, error %v; want launches: %v", f.Launches, err, measures)
+		}
+		requireTidy(t, f)
+	}
 }
 
 func TestLentBuffersAreCheckedAndNeverFreed(t *testing.T) {

@@ -199,16 +199,13 @@ func (g gorgonia) destroyEvent(event handle) error {
 	return g.check(g.eventDestroy, cu.DestroyEvent(new(wrap[cu.Event](event))))
 }
 
-func (g gorgonia) launch(s *Stream, l *Launch) error {
-	if l.Overlap {
-		return g.native.launch(s, l)
+func (g gorgonia) launch(s *Stream, c *Call) error {
+	// gorgonia has no launch attributes, and copies 8 bytes for each parameter.
+	if c.Overlap || c.Cooperative || !c.Params.words {
+		return g.native.launch(s, c)
 	}
-	var params [len(Args{})]unsafe.Pointer
-	for i := range params {
-		params[i] = unsafe.Pointer(&l.Args[i])
-	}
-	kernel := wrap[cu.Function](l.Kernel.handle)
-	return g.check(g.launchKernel, kernel.Launch(l.Blocks, 1, 1, l.Threads, 1, 1, l.Shared, wrap[cu.Stream](s.handle), params[:]))
+	kernel := wrap[cu.Function](c.Kernel.handle)
+	return g.check(g.launchKernel, kernel.Launch(c.Grid[0], c.Grid[1], c.Grid[2], c.Block[0], c.Block[1], c.Block[2], c.Shared, wrap[cu.Stream](s.handle), c.Params.each))
 }
 
 func (g gorgonia) copyAsync(s *Stream, c Copy) error {

@@ -7,10 +7,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/dagbench/dagbench/internal/cache"
 	"github.com/dagbench/dagbench/internal/include"
 )
 
@@ -44,20 +42,8 @@ func stamp(path string) string {
 	return fmt.Sprint(info.Size(), "@", info.ModTime().Unix())
 }
 
-func cachePath(key string) (path string, ok bool) {
-	if dir := os.Getenv("DAGBENCH_CACHE"); dir != "" {
-		return filepath.Join(dir, key), true
-	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "dagbench", key), err == nil
-}
-
 func readCache(key string) *Binary {
-	path, ok := cachePath(key)
-	if !ok {
-		return nil
-	}
-	data, err := os.ReadFile(path)
+	data, err := cache.Read(key)
 	if err != nil || len(data) < sha256.Size {
 		return nil
 	}
@@ -70,11 +56,9 @@ func readCache(key string) *Binary {
 }
 
 func writeCache(key string, b *Binary) {
-	path, ok := cachePath(key)
 	var body bytes.Buffer
-	if !ok || gob.NewEncoder(&body).Encode(b) != nil || os.MkdirAll(filepath.Dir(path), 0o755) != nil {
-		return
+	if gob.NewEncoder(&body).Encode(b) == nil {
+		sum := sha256.Sum256(body.Bytes())
+		cache.Write(key, append(body.Bytes(), sum[:]...))
 	}
-	sum := sha256.Sum256(body.Bytes())
-	_ = renameio.WriteFile(path, append(body.Bytes(), sum[:]...), 0o644)
 }

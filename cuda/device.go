@@ -28,6 +28,8 @@ type Properties struct {
 func Typical(arch int) Properties {
 	p := Properties{Name: fmt.Sprintf("sm_%d", arch), Arch: arch, SMs: 128, ThreadsPerBlock: 1024, ThreadsPerSM: 1536, SharedPerBlock: 99 << 10}
 	switch arch {
+	case 70:
+		p.SMs, p.ThreadsPerSM, p.SharedPerBlock = 80, 2048, 96<<10
 	case 75:
 		p.SMs, p.ThreadsPerSM, p.SharedPerBlock = 72, 1024, 64<<10
 	case 80:
@@ -38,11 +40,27 @@ func Typical(arch int) Properties {
 	return p
 }
 
+// BarriersPerSM returns the named barriers that an SM's blocks share. The driver
+// has no attribute for it; these are the figures of cuda_occupancy.h.
+func (p Properties) BarriersPerSM() int {
+	switch p.Arch {
+	case 70, 72, 80, 90, 100, 103:
+		return 64
+	case 75:
+		return 32
+	case 86, 87, 88:
+		return 16
+	}
+	return 24
+}
+
 // A Device is one GPU with a context on it.
 type Device struct {
 	Properties
 	// Driver is the CUDA version of the driver, such as "13.0".
 	Driver string
+	// MPS says that the GPU is shared through the Multi-Process Service.
+	MPS bool
 
 	driver  driver
 	id      int
@@ -99,6 +117,7 @@ func describe(drv driver, ordinal int) (_ *Device, err error) {
 		BusID:           fmt.Sprintf("%08X:%02X:%02X.0", attribute(attributePCIDomain), attribute(attributePCIBus), attribute(attributePCIDevice)),
 	}
 	d.Driver = versionText(get(drv.version()))
+	d.MPS = attribute(attributeMPS) != 0
 	if err = cmp.Or(err, nameErr); err != nil {
 		return nil, fmt.Errorf("%w: GPU %d: %w", ErrUnavailable, ordinal, err)
 	}

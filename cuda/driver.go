@@ -69,7 +69,7 @@ type driver interface {
 	destroyEvent(handle) error
 
 	// These run once a task, and so must not allocate.
-	launch(*Stream, *Launch) error
+	launch(*Stream, *Call) error
 	copyAsync(*Stream, Copy) error
 	fillAsync(*Stream, Fill) error
 	record(s *Stream, event handle) error
@@ -79,7 +79,7 @@ type driver interface {
 
 	createGraph() (handle, error)
 	destroyGraph(handle) error
-	addLaunch(graph handle, after []Node, l *Launch) (Node, error)
+	addLaunch(graph handle, after []Node, c *Call) (Node, error)
 	addCopy(graph, context handle, after []Node, c Copy) (Node, error)
 	addFill(graph, context handle, after []Node, f Fill) (Node, error)
 	addRecord(graph handle, after []Node, event handle) (Node, error)

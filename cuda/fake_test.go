@@ -13,6 +13,8 @@ import (
 // A Fake is a driver that runs nothing. It keeps account of every handle, notes
 // what a real driver would refuse or suffer from, and can fail any one call.
 type Fake struct {
+	// MPS is the value of that attribute.
+	MPS int
 	Properties
 	// Memory is the size of the device's memory, and Peak the most ever in use.
 	Memory, Peak int
@@ -161,6 +163,7 @@ func (f *Fake) deviceName(int) (string, error)  { return f.Name, f.anywhere("dev
 func (f *Fake) attribute(_, attribute int) (int, error) {
 	return map[int]int{
 		attributeMajor: f.Arch / 10, attributeMinor: f.Arch % 10, attributeSMs: f.SMs, attributeCopyEngines: f.CopyEngines,
+		attributeMPS:          f.MPS,
 		attributeThreadsPerSM: f.ThreadsPerSM, attributeThreadsPerBlock: f.ThreadsPerBlock, attributeSharedPerBlock: f.SharedPerBlock,
 	}[attribute], f.anywhere("attribute")
 }
@@ -306,16 +309,17 @@ func (f *Fake) elapsed(from, to handle) (float32, error) {
 	return 0, f.do("elapsed", func() { f.get("event", from); f.get("event", to) })
 }
 
-func (f *Fake) checkLaunch(l *Launch) {
+func (f *Fake) checkLaunch(l *Call) {
+	blocks, threads := l.Grid[0]*l.Grid[1]*l.Grid[2], l.Block[0]*l.Block[1]*l.Block[2]
 	f.Launches++
 	k := f.get("function", l.Kernel.handle)
 	switch {
-	case l.Blocks < 1 || l.Threads < 1 || l.Threads > f.ThreadsPerBlock || l.Shared > k.size:
-		f.complain("%s cannot have %d blocks of %d threads and %d shared bytes", k.name, l.Blocks, l.Threads, l.Shared)
+	case blocks < 1 || threads < 1 || threads > f.ThreadsPerBlock || l.Shared > k.size:
+		f.complain("%s cannot have %d blocks of %d threads and %d shared bytes", k.name, blocks, threads, l.Shared)
 	case l.Overlap && f.Arch < 90:
 		f.complain("%s overlaps on sm_%d", k.name, f.Arch)
-	case strings.HasPrefix(k.name, "persistent") && l.Blocks > f.SMs*f.resident(l.Threads, l.Shared):
-		f.complain("the %d blocks of %s cannot all be resident", l.Blocks, k.name)
+	case strings.HasPrefix(k.name, "persistent") && blocks > f.SMs*f.resident(threads, l.Shared):
+		f.complain("the %d blocks of %s cannot all be resident", blocks, k.name)
 	}
 }
 
@@ -326,7 +330,7 @@ func (f *Fake) queue(call string, s *Stream, effect func()) error {
 	})
 }
 
-func (f *Fake) launch(s *Stream, l *Launch) error {
+func (f *Fake) launch(s *Stream, l *Call) error {
 	return f.queue("launch", s, func() { f.checkLaunch(l) })
 }
 
@@ -375,7 +379,7 @@ func (f *Fake) addNode(graph handle, after []Node, check func()) (node Node, err
 	return node, err
 }
 
-func (f *Fake) addLaunch(graph handle, after []Node, l *Launch) (Node, error) {
+func (f *Fake) addLaunch(graph handle, after []Node, l *Call) (Node, error) {
 	return f.addNode(graph, after, func() { f.checkLaunch(l) })
 }
 

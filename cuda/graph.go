@@ -19,13 +19,16 @@ func (s *Scope) Graph() *Graph {
 
 // Launch adds a kernel that follows the given nodes, which must differ.
 // With l.Overlap, they must all be kernels.
-func (g *Graph) Launch(l *Launch, after []Node) Node {
+func (g *Graph) Launch(l *Launch, after []Node) Node { return g.Call(new(launchCall).of(l), after) }
+
+// Call is Launch for any kernel.
+func (g *Graph) Call(c *Call, after []Node) Node {
 	drv := g.scope.device.driver
 	return query(g.scope, func() (Node, error) {
-		if !l.Overlap {
-			return drv.addLaunch(g.handle, after, l)
+		if !c.Overlap {
+			return drv.addLaunch(g.handle, after, c)
 		}
-		node, err := drv.addLaunch(g.handle, nil, l)
+		node, err := drv.addLaunch(g.handle, nil, c)
 		for i := 0; i < len(after) && err == nil; i++ {
 			err = drv.addOverlap(g.handle, after[i], node)
 		}

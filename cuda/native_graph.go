@@ -17,9 +17,13 @@ func (n *native) addNode(add *symbol, graph, context handle, after []Node, param
 	return out[Node](n, add, graph, uintptr(unsafe.Pointer(unsafe.SliceData(after))), uintptr(len(after)), uintptr(params), context)
 }
 
-func (n *native) addLaunch(graph handle, after []Node, l *Launch) (Node, error) {
-	p := kernelNodeParams{function: l.Kernel.handle, shape: shapeOf(l), params: new(frame).parameters(l.Args)}
-	return n.addNode(n.graphKernel, graph, 0, after, unsafe.Pointer(&p))
+func (n *native) addLaunch(graph handle, after []Node, c *Call) (Node, error) {
+	p := kernelNodeParams{function: c.Kernel.handle, shape: shapeOf(c), params: unsafe.SliceData(c.Params.each)}
+	node, err := n.addNode(n.graphKernel, graph, 0, after, unsafe.Pointer(&p))
+	if err == nil && c.Cooperative {
+		err = n.call(n.nodeAttribute, uintptr(node), launchCooperative, uintptr(unsafe.Pointer(&[8]uint64{1})))
+	}
+	return node, err
 }
 
 func (n *native) addCopy(graph, context handle, after []Node, c Copy) (Node, error) {

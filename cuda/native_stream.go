@@ -6,35 +6,25 @@ import "unsafe"
 // the heap with the stream, so that a call allocates nothing.
 type frame struct {
 	words     [11]uintptr
-	args      Args
-	params    [len(Args{})]*uint64
 	config    launchConfig
 	attribute launchAttribute
-}
-
-// parameters stores args and returns the array of pointers to them.
-func (f *frame) parameters(args Args) **uint64 {
-	f.args = args
-	for i := range f.params {
-		f.params[i] = &f.args[i]
-	}
-	return &f.params[0]
 }
 
 func (n *native) queue(s *Stream, function *symbol, args ...uintptr) error {
 	return n.call(function, s.frame.words[:copy(s.frame.words[:], args)]...)
 }
 
-func (n *native) launch(s *Stream, l *Launch) error {
-	f := &s.frame
-	params := uintptr(unsafe.Pointer(f.parameters(l.Args)))
-	if !l.Overlap {
-		return n.queue(s, n.launchKernel, l.Kernel.handle,
-			uintptr(l.Blocks), 1, 1, uintptr(l.Threads), 1, 1, uintptr(l.Shared), s.handle, params, 0)
+func (n *native) launch(s *Stream, c *Call) error {
+	f, params := &s.frame, uintptr(unsafe.Pointer(unsafe.SliceData(c.Params.each)))
+	if !c.Overlap && !c.Cooperative {
+		return n.queue(s, n.launchKernel, c.Kernel.handle, uintptr(c.Grid[0]), uintptr(c.Grid[1]), uintptr(c.Grid[2]),
+			uintptr(c.Block[0]), uintptr(c.Block[1]), uintptr(c.Block[2]), uintptr(c.Shared), s.handle, params, 0)
 	}
-	f.attribute = launchAttribute{id: launchProgrammaticSerialization, value: [8]uint64{1}}
-	f.config = launchConfig{shape: shapeOf(l), stream: s.handle, attributes: &f.attribute, count: 1}
-	return n.queue(s, n.launchKernelEx, uintptr(unsafe.Pointer(&f.config)), l.Kernel.handle, params, 0)
+	if f.attribute = (launchAttribute{id: launchProgrammaticSerialization, value: [8]uint64{1}}); c.Cooperative {
+		f.attribute.id = launchCooperative
+	}
+	f.config = launchConfig{shape: shapeOf(c), stream: s.handle, attributes: &f.attribute, count: 1}
+	return n.queue(s, n.launchKernelEx, uintptr(unsafe.Pointer(&f.config)), c.Kernel.handle, params, 0)
 }
 
 func (n *native) copyAsync(s *Stream, c Copy) error {

@@ -1,6 +1,9 @@
 package cuda
 
-import "time"
+import (
+	"time"
+	"unsafe"
+)
 
 // Args are a kernel's parameters, each 8 bytes wide. It may declare fewer.
 type Args [4]uint64
@@ -13,6 +16,49 @@ type Launch struct {
 	// Overlap lets the grid start before the kernel ahead of it has ended, by
 	// programmatic dependent launch. It must then wait for that kernel itself.
 	Overlap bool
+}
+
+// A Call is a launch of any shape, with any parameters.
+type Call struct {
+	Kernel *Kernel
+	// Grid and Block are x, y and z, each at least 1.
+	Grid, Block [3]int
+	Shared      int
+	Params      Params
+	// Overlap is as in Launch. Cooperative makes all the blocks resident at once, and excludes it.
+	Overlap, Cooperative bool
+}
+
+// Params locate a kernel's parameters.
+type Params struct {
+	each []unsafe.Pointer
+	// words says that each has 8 bytes to itself.
+	words bool
+}
+
+// NewParams returns the parameters at those offsets, in bytes, into words.
+// A launch takes the values that they have at the time.
+func NewParams(words []uint64, offsets []int) Params {
+	p := Params{make([]unsafe.Pointer, len(offsets)), len(offsets) == len(words)}
+	for i, offset := range offsets {
+		p.each[i], p.words = unsafe.Pointer(&Bytes(words)[offset]), p.words && offset == 8*i
+	}
+	return p
+}
+
+// A launchCall is a Launch as a Call, with the memory that this needs.
+type launchCall struct {
+	call Call
+	args Args
+	each [len(Args{})]unsafe.Pointer
+}
+
+func (c *launchCall) of(l *Launch) *Call {
+	for i := range c.each {
+		c.args[i], c.each[i] = l.Args[i], unsafe.Pointer(&c.args[i])
+	}
+	c.call = Call{Kernel: l.Kernel, Grid: [3]int{l.Blocks, 1, 1}, Block: [3]int{l.Threads, 1, 1}, Shared: l.Shared, Params: Params{c.each[:], true}, Overlap: l.Overlap}
+	return &c.call
 }
 
 // A Copy moves bytes in the direction that its addresses imply.
@@ -34,6 +80,7 @@ type Stream struct {
 	driver driver
 	handle handle
 	frame  frame
+	launch launchCall
 }
 
 // An Event marks a place in a stream.
@@ -63,7 +110,10 @@ func (d *Device) Elapsed(from, to Event) (time.Duration, error) {
 }
 
 // Launch queues a kernel.
-func (s *Stream) Launch(l *Launch) error { return s.driver.launch(s, l) }
+func (s *Stream) Launch(l *Launch) error { return s.Call(s.launch.of(l)) }
+
+// Call queues any kernel.
+func (s *Stream) Call(c *Call) error { return s.driver.launch(s, c) }
 
 // Copy queues a copy.
 func (s *Stream) Copy(c Copy) error { return s.driver.copyAsync(s, c) }

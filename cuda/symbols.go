@@ -18,7 +18,7 @@ type native struct {
 	eventCreate, eventDestroy, eventRecord, eventElapsed, graphRecord         *symbol
 	launchKernel, launchKernelEx, memcpyAsync, memsetAsync                    *symbol
 	graphCreate, graphDestroy, graphKernel, graphMemcpy, graphMemset          *symbol
-	graphEdges, graphInstantiate, graphLaunch, execDestroy                    *symbol
+	graphEdges, graphInstantiate, graphLaunch, execDestroy, nodeAttribute     *symbol
 }
 
 func bindDriver(path string) (*native, error) {
@@ -72,6 +72,7 @@ func bindDriver(path string) (*native, error) {
 		graphMemset:      l.symbol("cuGraphAddMemsetNode"),
 		graphEdges:       l.symbol("cuGraphAddDependencies_v2"),
 		graphInstantiate: l.symbol("cuGraphInstantiateWithFlags"),
+		nodeAttribute:    l.symbol("cuGraphKernelNodeSetAttribute"),
 		graphLaunch:      l.symbol("cuGraphLaunch"),
 		execDestroy:      l.symbol("cuGraphExecDestroy"),
 	}

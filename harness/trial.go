@@ -9,6 +9,7 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/harness/internal/verify"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/costs"
 )
 
 // A trial is one backend's way through a measurement.
@@ -119,6 +120,8 @@ func (t *trial) trace(w *verify.Workspace, detailed bool) error {
 	}
 	if t.onGPU {
 		t.timing.Traced = timeline.Summary(w.Target.Device.Properties)
+		measured, _ := costs.Of(w.Target.Device)
+		t.row.Warnings = append(t.row.Warnings, timeline.Coarseness(measured.TimerStep)...)
 	} else if t.row.TaskTime = timeline.WorkPerTask(); detailed {
 		t.timing.Traced = timeline.Summary(timeline.AsDevice())
 	}

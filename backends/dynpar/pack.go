@@ -25,7 +25,7 @@ func pack(b *build.Builder) error {
 	if !slices.ContainsFunc(b.Kernels, starved) {
 		return nil
 	}
-	unpacked, err := b.Usage()
+	unpacked, err := b.Resources()
 	if err != nil {
 		return err
 	}

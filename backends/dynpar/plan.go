@@ -23,13 +23,6 @@ var headers = codegen.Headers(files, "*.cuh")
 // The pending-launch pool costs about 9 KB a slot, so the largest that is chosen unasked stays under 256 MB.
 const largestPool = 24576
 
-// Costs of device-side launches in microseconds, as in docs/dynpar.md.
-const (
-	childHop   = 13.6
-	orderedHop = 7.0
-	childRate  = 0.35 // between independent children
-)
-
 // A strategy is one way to hand out a segment's work from the device.
 type strategy interface {
 	// pendingAtOnce is how many launches the pool should hold, for no task to wait for a round to end.
@@ -72,9 +65,9 @@ func (p *planner) choose(b *build.Builder, segments segment.Partition) (strategy
 	nested, sized := census(b.Graph)
 	switch {
 	case p.byLevels():
-		return newLevels(b, batch.Levels(b, segments, grouping, orderedHop), "levels", p.mode == "tail")
+		return newLevels(b, batch.Levels(b, segments, grouping, b.Costs.OrderedHop), "levels", p.mode == "tail")
 	case p.mode == "auto" && !nested:
-		if grids, name := batch.BestLevels(b, segments, grouping, orderedHop); grids.Time <= estimate.ByKernels(b.Graph, b.Device.SMs, childHop, childRate) {
+		if grids, name := batch.BestLevels(b, segments, grouping, b.Costs.OrderedHop); grids.Time <= estimate.ByKernels(b.Graph, &b.Device, b.Costs.ChildHop, b.Costs.ChildRate) {
 			// In order, a sized grid costs a second hop, for the parent to come back and read its size.
 			return newLevels(b, grids, name, 2*sized > len(grids.Grids) && len(grids.Grids) > 1)
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/batch"
 	"github.com/dagbench/dagbench/backends/internal/build"
-	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/backends/internal/streamplan"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
@@ -48,11 +47,11 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 		return nil, err
 	}
 	b.AllowOverlap(p.pdl)
-	grids, name := batch.Choose(b, p.auto, p.grouping, estimate.HostLaunch, estimate.HostLaunchWithEvents)
+	grids, name := batch.Choose(b, p.auto, p.grouping, b.Costs.HostLaunch, b.Costs.HostLaunchWithEvents())
 	outline, err := grids.Quotient(b.Graph)
 	if err != nil {
 		return nil, err
 	}
-	b.OnStreams(streamplan.Coarse(outline), grids.Ops(b))
+	b.OnStreams(streamplan.Coarse(outline, b.Costs), grids.Ops(b))
 	return b.Finish(fmt.Sprintf("%s, %s, streams: %d", grids.Describe(b), name, len(b.Plan.Streams)))
 }

@@ -16,9 +16,6 @@ import (
 	"github.com/dagbench/dagbench/spec"
 )
 
-// nodeRate is the time between independent nodes of a large graph, in microseconds.
-const nodeRate = 0.35
-
 type planner struct {
 	mode  string
 	group int
@@ -49,8 +46,8 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 			return nil, err
 		}
 		auto := p.mode == "auto"
-		grids, name := batch.Choose(b, auto, batch.Options{Group: p.group, Chains: auto, Local: auto, WideAlone: auto}, estimate.KernelGap, estimate.KernelGap)
-		if !auto || p.group > 0 || grids.Time <= estimate.ByKernels(g, b.Device.SMs, estimate.KernelGap, nodeRate) {
+		grids, name := batch.Choose(b, auto, batch.Options{Group: p.group, Chains: auto, Local: auto, WideAlone: auto}, b.Costs.KernelGap, b.Costs.KernelGap)
+		if !auto || p.group > 0 || grids.Time <= estimate.ByKernels(g, &b.Device, b.Costs.KernelGap, b.Costs.NodeRate) {
 			nodes, err := grids.Quotient(b.Graph)
 			if err != nil {
 				return nil, err

@@ -28,14 +28,16 @@ var headers = codegen.Headers(files, "*.cuh")
 type planner struct {
 	mode             string
 	workers, timeout int
+	cooperative      bool
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
 func New(o *spec.Options) backends.Backend {
 	return &execute.Backend{Planner: &planner{
-		mode:    o.Choice("mode", "static if the tasks have costs, lists made on the host, or priority queues on the device", "auto", "static", "queue"),
-		workers: o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
-		timeout: o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
+		mode:        o.Choice("mode", "static if the tasks have costs, lists made on the host, or priority queues on the device", "auto", "static", "queue"),
+		workers:     o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
+		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
+		cooperative: o.Bool("cooperative", false, "have the driver promise that all blocks are resident at once"),
 	}}
 }
 
@@ -79,7 +81,7 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 			return nil, backends.Unsupportedf("its tasks, each counted once for every worker that it fills, are more than %d; lower the option workers", mostShares)
 		}
 		blocks, perBlock, args := mode.schedule(b, sub, workers)
-		launch := plan.Launch{Blocks: blocks, Threads: perBlock * k.Threads, Shared: perBlock * k.WorkerShared(), Args: args, Resident: true}
+		launch := plan.Launch{Blocks: blocks, Threads: perBlock * k.Threads, Shared: perBlock * k.WorkerShared(), Args: args, Resident: true, Cooperative: p.cooperative}
 		b.Use(0, plan.Use{Threads: launch.Threads, Shared: launch.Shared, Time: float64(len(tasks))})
 		launches[part], most = launch, max(most, blocks*perBlock)
 	}
@@ -120,5 +122,5 @@ func (p *planner) addKernel(b *build.Builder) (mode, error) {
 func (p *planner) pool(k *codegen.Kernel, device cuda.Properties) pool {
 	blocks := k.BlocksPerSM * device.SMs
 	workers := min(blocks*k.Workers, cmp.Or(p.workers, math.MaxInt))
-	return pool{min(blocks, workers), workers}
+	return pool{min(blocks, workers), workers, device.ThreadsPerSM}
 }

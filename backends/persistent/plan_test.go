@@ -8,7 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/testenv"
 	"github.com/dagbench/dagbench/spec"
 )
@@ -22,7 +24,7 @@ func whole(g *dag.Graph, workers int) *subgraph {
 }
 
 func drawSubgraph(t *rapid.T) (*subgraph, pool) {
-	workers := pool{blocks: rapid.IntRange(1, 5).Draw(t, "blocks")}
+	workers := pool{threadsPerSM: 2048, blocks: rapid.IntRange(1, 5).Draw(t, "blocks")}
 	workers.workers = rapid.IntRange(workers.blocks, 4*workers.blocks).Draw(t, "workers")
 	return whole(testenv.Graph(t, false), workers.workers), workers
 }
@@ -98,7 +100,7 @@ func TestExtraWaitsNameOnlyTasksThatHaveEnded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newSimulation(g, []int32{1, 2}, []float64{1, 2}, pool{2, 4}, policy{deadline: 100})
+	s := newSimulation(g, []int32{1, 2}, []float64{1, 2}, pool{2, 4, 2048}, policy{deadline: 100})
 	s.now = 1
 	for _, sm := range []int{0, 1} {
 		s.advance(&s.sms[sm])
@@ -161,7 +163,7 @@ func TestSynchronisationIsSpared(t *testing.T) {
 		"all_to_all:width=6,steps=4": {6, 3, 18}, // a counter for each step, not each task
 	} {
 		g := testenv.Workload(t, text)
-		v, waits := newLists(whole(g, 32), pool{8, 32}), 0
+		v, waits := newLists(whole(g, 32), pool{8, 32, 2048}), 0
 		for _, s := range slices.Concat(v.steps...) {
 			waits += len(s.waits)
 		}
@@ -182,13 +184,35 @@ func TestALongTaskKeepsItsSM(t *testing.T) {
 		t.Fatal(err)
 	}
 	onSM := map[int][]dag.TaskID{}
-	for w, list := range bestSchedule(g, whole(g, 8).shares, pool{2, 8}).lists {
+	for w, list := range bestSchedule(g, whole(g, 8).shares, pool{2, 8, 2048}).lists {
 		for _, s := range list {
 			onSM[w%2] = append(onSM[w%2], s.task)
 		}
 	}
 	if !slices.Equal(onSM[0], []dag.TaskID{long}) {
 		t.Errorf("the long task's SM runs %v", onSM[0])
+	}
+}
+
+func TestBlocksOnAnSMFitItsBarriers(t *testing.T) {
+	var b dag.Builder
+	body := &dag.Body{Name: "f"}
+	for range 5000 {
+		b.AddTask(dag.Task{Body: body, Threads: 64})
+	}
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for arch, want := range map[int]int{80: 2, 86: 1, 90: 2, 100: 2, 120: 1} {
+		device := cuda.Typical(arch)
+		p, err := plan.Make(New(&spec.Options{}).(plan.Planner), g, plan.Assumed(device), func(plan.Code) (*cuda.Binary, error) { return &cuda.Binary{}, nil })
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := p.Ops[0].Launch.Blocks; got != want*device.SMs {
+			t.Errorf("sm_%d: %d blocks on %d SMs; want %d each", arch, got, device.SMs, want)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/parallel"
 )
@@ -14,7 +15,7 @@ import (
 const handOver = 1.0
 
 // A pool is the workers to plan for. Worker w is in block w % blocks.
-type pool struct{ blocks, workers int }
+type pool struct{ blocks, workers, threadsPerSM int }
 
 // A share is one worker's part in a task.
 type share struct {
@@ -58,7 +59,7 @@ func bestSchedule(g *dag.Graph, shares []int32, p pool) schedule {
 		schedule
 	}
 	var candidates []candidate
-	bound, most := estimate.Bound(g, p.blocks, handOver), (p.workers+p.blocks-1)/p.blocks
+	bound, most := estimate.Bound(g, &cuda.Properties{SMs: p.blocks, ThreadsPerSM: p.threadsPerSM}, handOver), (p.workers+p.blocks-1)/p.blocks
 	for _, perBlock := range slices.Compact([]int{2, min(3, most), most}) {
 		for _, slack := range []float64{1, 1.07, 1.15, 1.3, math.Inf(1)} {
 			for _, reserve := range []int{0, p.blocks / 8} {
@@ -69,7 +70,7 @@ func bestSchedule(g *dag.Graph, shares []int32, p pool) schedule {
 	parallel.Ranges(len(candidates), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			c := &candidates[i]
-			c.schedule = simulate(g, shares, remaining, pool{p.blocks, min(p.workers, c.perBlock*p.blocks)}, c.policy)
+			c.schedule = simulate(g, shares, remaining, pool{p.blocks, min(p.workers, c.perBlock*p.blocks), p.threadsPerSM}, c.policy)
 		}
 	})
 	// An SM does not share itself as evenly as the simulation does, and the more neighbours, the further a run drifts from its plan.

@@ -24,7 +24,7 @@ func shapes(b *build.Builder, k *codegen.Kernel) ([]shape, error) {
 	full := min(mostWorkers, device.ThreadsPerBlock/k.Threads, room/max(shared, 1))
 	var list []shape
 	// Two blocks on an SM hide which workers are neighbours, which matters only if they slow each other.
-	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room
+	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room && 2*2*mostWorkers <= device.BarriersPerSM()
 	if fitsTwice && !contended(b.Graph) && widest(b) > full*device.SMs {
 		list = append(list, shape{full, 2})
 	}
@@ -54,7 +54,7 @@ func fit(b *build.Builder, kernel int) error {
 	list, err := shapes(b, k)
 	for _, s := range list {
 		k.Workers, k.BlocksPerSM = s.workers, s.blocks
-		if usage, err := b.Usage(); err != nil || usage.Usage(k.Name).SpillBytes == 0 {
+		if usage, err := b.Resources(); err != nil || usage.Usage(k.Name).SpillBytes == 0 {
 			return err
 		}
 	}

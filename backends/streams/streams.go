@@ -84,6 +84,6 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 			ops[id].Launch.Sized = new(b.Spread(id))
 		}
 	}
-	b.OnStreams(streamplan.New(g, p.streams), ops)
+	b.OnStreams(streamplan.New(g, p.streams, b.Costs), ops)
 	return b.Finish(fmt.Sprintf("a kernel a task, streams: %d", len(b.Plan.Streams)))
 }

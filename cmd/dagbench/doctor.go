@@ -11,6 +11,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/plain"
 	"github.com/dagbench/dagbench/workloads"
 )
@@ -47,6 +48,9 @@ func doctorCommand() *cobra.Command {
 			return fmt.Errorf("%w: only the cpu backend can run", cuda.ErrUnavailable)
 		}
 		rows, err := tryBackends(cmd, d)
+		if c, measured := costs.Of(d); measured {
+			line("launch costs", "%.2g us from the host, %.2g in a graph, %.3g from a kernel; the clock steps by %.3g us", c.HostLaunch, c.KernelGap, c.ChildHop, c.TimerStep)
+		}
 		for _, r := range rows {
 			line(r.Backend, "%s %s", r.Status, r.Reason)
 		}

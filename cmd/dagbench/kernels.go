@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +40,7 @@ func kernelsCommand() *cobra.Command {
 		if specs, err = compilers(specs, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
-		if err := cmp.Or(out.check(), in.check(workloads)); err != nil {
+		if err := in.check(workloads); err != nil {
 			return err
 		}
 		rows := []kernelRow{}
@@ -85,7 +84,7 @@ func compilers(named []string, stderr io.Writer) ([]string, error) {
 }
 
 func compile(spec string, g *dag.Graph, device cuda.Properties) (*cuda.Binary, error) {
-	toolkit, err := cuda.FindToolkit()
+	toolkit, err := cuda.FindToolkitFor(device.Arch, "")
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +101,7 @@ func writeKernels(w io.Writer, format string, rows []kernelRow) error {
 	}
 	var cells [][]string
 	for _, r := range rows {
-		cells = append(cells, []string{r.Workload, r.Backend, r.Name, strconv.Itoa(r.Registers), strconv.Itoa(r.SpillBytes), strconv.Itoa(r.StackBytes)})
+		cells = append(cells, []string{r.Workload, r.Backend, r.Name, strconv.Itoa(r.Registers), strconv.Itoa(r.SpillBytes), strconv.Itoa(r.StackBytes), strconv.Itoa(r.SharedBytes)})
 	}
-	return plain.Table(w, []string{"workload", "backend", "kernel", "registers", "spill bytes", "stack bytes"}, cells, 3)
+	return plain.Table(w, []string{"workload", "backend", "kernel", "registers", "spill bytes", "stack bytes", "static shared bytes"}, cells, 3)
 }

@@ -24,7 +24,7 @@ func planCommand() *cobra.Command {
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		device, archErr := target()
 		backend, err := dagbench.NewBackend(spec)
-		if err := cmp.Or(err, archErr, out.check()); err != nil {
+		if err := cmp.Or(err, archErr); err != nil {
 			return err
 		}
 		planner, ok := backend.(plan.Planner)
@@ -35,8 +35,8 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		p, err := plan.Make(planner, g, plan.Facts{Device: device}, func(code plan.Code) (*cuda.Binary, error) {
-			toolkit, err := cuda.FindToolkit()
+		p, err := plan.Make(planner, g, plan.Assumed(device), func(code plan.Code) (*cuda.Binary, error) {
+			toolkit, err := cuda.FindToolkitFor(device.Arch, "")
 			if err != nil {
 				return nil, err
 			}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/internal/plan"
 )
 
 // Form says how a task's body is spread over threads.
@@ -106,7 +105,6 @@ func NewModule(prefix string, g *dag.Graph, nested Form) *Module {
 		t := g.Task(e.From)
 		localWords = max(localWords, g.Buffers()[e.Buffer].Bytes()/(4*t.Blocks*t.Threads))
 	}
-	m.Set("kEnoughBlocks", plan.EnoughBlocks)
 	m.Set("kGroupBodies", groupBodies)
 	m.Set("kLocalWords", localWords)
 	m.Flag("kSized", sized)

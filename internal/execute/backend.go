@@ -10,6 +10,7 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/tune"
 )
@@ -53,7 +54,7 @@ func (b *Backend) compile(g *dag.Graph, toolkit *cuda.Toolkit, facts plan.Facts)
 
 // Compile implements backends.GPU.
 func (b *Backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error) {
-	_, binary, _, err := b.compile(g, toolkit, plan.Facts{Device: device})
+	_, binary, _, err := b.compile(g, toolkit, plan.Assumed(device))
 	return binary, err
 }
 
@@ -64,9 +65,13 @@ func (b *Backend) Prepare(g *dag.Graph, t backends.Target) (backends.Executable,
 			return nil, backends.Unsupportedf("the process must be started with %s", setting)
 		}
 	}
-	p, binary, phases, err := b.compile(g, t.Toolkit, plan.Facts{Device: t.Device.Properties, Traced: t.Trace != nil})
+	measured, _ := costs.Of(t.Device)
+	p, binary, phases, err := b.compile(g, t.Toolkit, plan.Facts{Device: t.Device.Properties, Costs: measured, Traced: t.Trace != nil})
 	if err != nil {
 		return nil, err
+	}
+	if p.Pool > 0 && t.Device.MPS {
+		return nil, backends.Unsupportedf("kernels cannot launch kernels under MPS; run outside the Multi-Process Service")
 	}
 	x := &executable{graph: g, scope: t.Device.NewScope(), pool: p.Pool, info: backends.Info{Plan: p.Summary, Phases: phases}}
 	if err := x.load(p, binary, t); err != nil {

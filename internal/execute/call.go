@@ -12,7 +12,7 @@ import (
 
 // A call is one request to the driver. One of its first five fields is set.
 type call struct {
-	launch *cuda.Launch
+	launch *cuda.Call
 	copy   *cuda.Copy
 	fill   *cuda.Fill
 	record *cuda.Event
@@ -51,9 +51,10 @@ func (l *loader) calls(op plan.Op) (calls []call) {
 
 func (l *loader) launch(op plan.Op) call {
 	p := op.Launch
-	c := call{launch: &cuda.Launch{Kernel: l.kernels[p.Kernel], Blocks: p.Blocks, Threads: p.Threads, Shared: p.Shared, Overlap: p.Overlap}}
+	words, offsets := make([]uint64, len(p.Args)), make([]int, len(p.Args))
 	for i, a := range p.Args {
-		switch arg := &c.launch.Args[i]; {
+		offsets[i] = 8 * i
+		switch arg := &words[i]; {
 		case a.Pointer != 0:
 			*arg = uint64(l.address(a.Pointer))
 		case a.Run:
@@ -62,6 +63,10 @@ func (l *loader) launch(op plan.Op) call {
 			*arg = uint64(a.Number)
 		}
 	}
+	c := call{launch: &cuda.Call{
+		Kernel: l.kernels[p.Kernel], Grid: [3]int{p.Blocks, 1, 1}, Block: [3]int{p.Threads, 1, 1}, Shared: p.Shared,
+		Params: cuda.NewParams(words, offsets), Overlap: p.Overlap, Cooperative: p.Cooperative,
+	}}
 	if p.Resident {
 		if room := c.launch.Kernel.ResidentBlocks(p.Threads, p.Shared) * l.scope.Device().SMs; room < p.Blocks {
 			l.scope.Fail(fmt.Errorf("the device holds %d of the %d blocks planned", room, p.Blocks))
@@ -87,7 +92,7 @@ func (l *loader) instantiate(nodes []plan.Op) *cuda.GraphExec {
 		for _, c := range l.calls(op) {
 			switch {
 			case c.launch != nil:
-				last[i] = graph.Launch(c.launch, after)
+				last[i] = graph.Call(c.launch, after)
 			case c.copy != nil:
 				last[i] = graph.Copy(*c.copy, after)
 			case c.record != nil:
@@ -109,7 +114,7 @@ func (x *executable) queue(s *cuda.Stream, c *call) error {
 	case c.size != nil:
 		return x.launchSized(s, c.launch, c.size)
 	case c.launch != nil:
-		return s.Launch(c.launch)
+		return s.Call(c.launch)
 	case c.graph != nil:
 		return s.Replay(*c.graph)
 	case c.copy != nil:
@@ -120,7 +125,7 @@ func (x *executable) queue(s *cuda.Stream, c *call) error {
 	return s.Fill(*c.fill)
 }
 
-func (x *executable) launchSized(s *cuda.Stream, launch *cuda.Launch, size *readBack) error {
+func (x *executable) launchSized(s *cuda.Stream, launch *cuda.Call, size *readBack) error {
 	if err := cmp.Or(s.Copy(size.fetch), s.Synchronize()); err != nil {
 		return err
 	}
@@ -128,8 +133,8 @@ func (x *executable) launchSized(s *cuda.Stream, launch *cuda.Launch, size *read
 	if count > x.graph.Task(size.task).Extent() {
 		return reference.TooLarge(x.graph, size.task, count)
 	}
-	if launch.Blocks = size.Blocks(count); launch.Blocks == 0 {
+	if launch.Grid[0] = size.Blocks(count); launch.Grid[0] == 0 {
 		return nil
 	}
-	return s.Launch(launch)
+	return s.Call(launch)
 }

@@ -2,9 +2,12 @@ package plan
 
 import (
 	"errors"
+	"regexp"
 
+	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
 )
 
 // A Planner is a way of running graphs, with its options chosen.
@@ -16,11 +19,15 @@ type Planner interface {
 // Facts are what a planner knows beyond the graph.
 type Facts struct {
 	Device cuda.Properties
+	Costs  costs.Costs
 	// Traced asks for kernels that record their spans.
 	Traced bool
 	// Usage holds the kernels' resources in the code compiled so far, by its text.
 	Usage map[string][]cuda.Usage
 }
+
+// Assumed returns the facts to plan with for such a device, without one.
+func Assumed(device cuda.Properties) Facts { return Facts{Device: device, Costs: costs.Default} }
 
 // UnknownUsage is a planner's answer when it cannot go on without the resources of some code's kernels.
 type UnknownUsage struct{ Code Code }
@@ -44,7 +51,15 @@ func Make(p Planner, g *dag.Graph, facts Facts, compile func(Code) (*cuda.Binary
 	}
 }
 
-// Compile builds the code.
+var newerFeature = regexp.MustCompile(`error\s*: (.+?) requires \.target (sm_\w+)`)
+
+// Compile builds the code. An instruction that its architecture lacks makes it unsupported.
 func (c Code) Compile(t *cuda.Toolkit) (*cuda.Binary, error) {
-	return t.CompileWith(cuda.Source{Text: c.Text, Arch: c.Arch, DeviceRuntime: c.DeviceRuntime}, c.Headers)
+	binary, err := t.CompileWith(cuda.Source{Text: c.Text, Arch: c.Arch, DeviceRuntime: c.DeviceRuntime}, c.Headers)
+	if failed, ok := errors.AsType[*cuda.CompileError](err); ok {
+		if m := newerFeature.FindStringSubmatch(failed.Log); m != nil {
+			return nil, backends.Unsupportedf("a task needs %s or later, for %s, and this is sm_%d", m[2], m[1], c.Arch)
+		}
+	}
+	return binary, err
 }

@@ -104,7 +104,9 @@ type Launch struct {
 	// Overlap lets it start before the kernel ahead has ended, by programmatic dependent launch.
 	Overlap bool `json:"overlap,omitzero"`
 	// Resident says that its blocks wait for each other, so all must fit at once.
-	Resident bool `json:"resident,omitzero"`
+	// Cooperative has the driver see to that.
+	Resident    bool `json:"resident,omitzero"`
+	Cooperative bool `json:"cooperative,omitzero"`
 	// Sized, if set, has the host read the size of the op's task back, and launch just enough blocks.
 	Sized *Spread `json:"sized,omitempty"`
 }

@@ -119,6 +119,9 @@ func (op Op) work() string {
 	if l.Resident {
 		text += ", resident"
 	}
+	if l.Cooperative {
+		text += ", cooperative"
+	}
 	if l.Sized != nil {
 		text += ", sized by the host"
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // H100 returns the facts that tests plan with.
-func H100() plan.Facts { return plan.Facts{Device: cuda.Typical(90)} }
+func H100() plan.Facts { return plan.Assumed(cuda.Typical(90)) }
 
 // Plan plans g without a compiler: every kernel is taken to spill nothing.
 func Plan(tb testing.TB, backend backends.Backend, g *dag.Graph) *plan.Plan {

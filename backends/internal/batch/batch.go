@@ -123,7 +123,7 @@ func (p *planner) gather(members []int32) []Grid {
 	open, blocks := -1, 0
 	for _, m := range members {
 		s := &p.chains[m]
-		work := s.time * estimate.Share(p.graph.Task(s.tasks[0]), p.builder.Device.SMs)
+		work := s.time * estimate.Share(p.graph.Task(s.tasks[0]), &p.builder.Device)
 		if p.alone(s) {
 			grids = append(grids, Grid{Chains: [][]dag.TaskID{s.tasks}, Local: s.local, Time: s.time, work: work})
 			continue

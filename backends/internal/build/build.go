@@ -11,14 +11,16 @@ import (
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
+// leastArch is the first with the memory model that the kernels rely on.
+const leastArch = 70
+
 // A Builder is a plan in the making.
 type Builder struct {
 	*codegen.Module
-	Device cuda.Properties
+	plan.Facts
 	// Plan lacks its code and kernels until Finish.
 	Plan plan.Plan
 
-	facts    plan.Facts
 	overlap  Overlap
 	uses     map[int][]plan.Use // by kernel
 	longArgs map[dag.TaskID]plan.Pointer
@@ -28,6 +30,9 @@ type Builder struct {
 // It refuses tasks that the device cannot run.
 func New(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*Builder, error) {
 	device := facts.Device
+	if device.Arch < leastArch {
+		return nil, backends.Unsupportedf("dagbench needs sm_%d or later, and this is sm_%d", leastArch, device.Arch)
+	}
 	for id := range dag.TaskID(g.Len()) {
 		switch t := g.Task(id); {
 		case t.Kind() == dag.SyntheticTask:
@@ -37,11 +42,12 @@ func New(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*
 				g.Name(id), t.Threads, t.Shared, device.ThreadsPerBlock, device.SharedPerBlock)
 		}
 	}
-	b := &Builder{Module: codegen.NewModule(backend, g, nested), Device: device, facts: facts, uses: map[int][]plan.Use{}}
+	b := &Builder{Module: codegen.NewModule(backend, g, nested), Facts: facts, uses: map[int][]plan.Use{}}
 	if b.Bodies() > codegen.MostBodies {
 		return nil, backends.Unsupportedf("the graph has more than %d bodies", codegen.MostBodies)
 	}
 	b.Plan.Code.Arch = device.Arch
+	b.Set("kEnoughBlocks", plan.EnoughBlocks)
 	b.addLongArgs()
 	return b, nil
 }
@@ -73,11 +79,11 @@ func (b *Builder) code(traced bool) (code plan.Code, err error) {
 	return code, err
 }
 
-// Usage returns the resources of the kernels as they now stand, untraced. Unless
+// Resources returns what the kernels use as they now stand, untraced. Unless
 // they are among the facts, it gives the error that the planner must return.
-func (b *Builder) Usage() (*cuda.Binary, error) {
+func (b *Builder) Resources() (*cuda.Binary, error) {
 	code, err := b.code(false)
-	usage, known := b.facts.Usage[code.Text]
+	usage, known := b.Usage[code.Text]
 	if err == nil && !known {
 		err = &plan.UnknownUsage{Code: code}
 	}
@@ -86,7 +92,7 @@ func (b *Builder) Usage() (*cuda.Binary, error) {
 
 // Finish returns the plan, with that summary.
 func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
-	if b.facts.Traced {
+	if b.Traced {
 		b.Helper(plan.ClockKernel, codegen.Entry{Header: "trace.cuh", Function: "read_clock", Parameters: "u64* reading"})
 	}
 	p := b.Plan
@@ -94,6 +100,6 @@ func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
 		p.Kernels = append(p.Kernels, plan.Kernel{Name: k.Name, Shared: k.Workers * k.WorkerShared(), Uses: b.uses[n]})
 	}
 	p.Summary = summary
-	p.Code, err = b.code(b.facts.Traced)
+	p.Code, err = b.code(b.Traced)
 	return &p, err
 }

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
 	"github.com/dagbench/dagbench/internal/plan"
@@ -26,7 +28,7 @@ func builder(t *testing.T, task dag.Task) (*Builder, error) {
 	return New("test", g, testenv.H100(), codegen.Flat)
 }
 
-func compile(t *testing.T, task dag.Task) error {
+func compile(t *testing.T, task dag.Task) (*cuda.Binary, error) {
 	t.Helper()
 	b, err := builder(t, task)
 	if err != nil {
@@ -37,8 +39,7 @@ func compile(t *testing.T, task dag.Task) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = p.Code.Compile(testenv.Toolkit(t))
-	return err
+	return p.Code.Compile(testenv.Toolkit(t))
 }
 
 func TestBodiesCannotSeeTheRealBlock(t *testing.T) {
@@ -46,18 +47,36 @@ func TestBodiesCannotSeeTheRealBlock(t *testing.T) {
 		"*c.ptr<int>(0) = threadIdx.x;": "ctx_thread",
 		"*c.ptr<int>(0) = blockIdx.x;":  "ctx_block",
 		"__syncthreads();":              "ctx_sync",
+		"__syncthreads_count(1);":       "ctx_sync",
+		"__syncthreads_and(1);":         "ctx_sync",
+		"__syncthreads_or(1);":          "ctx_sync",
+		"__barrier_sync(1);":            "ctx_sync",
 		"__shared__ int tile[4];":       "ctx_shared",
 	} {
 		body := &dag.Body{Name: "f", File: "mine.cu", Line: 7, Source: "__device__ void f(const Ctx& c) {\n" + statement + "\n}"}
-		if err := compile(t, dag.Task{Body: body}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "mine.cu(8)") {
+		if _, err := compile(t, dag.Task{Body: body}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "mine.cu(8)") {
 			t.Errorf("%s: got %v; want %s at mine.cu(8)", statement, err, want)
 		}
 	}
 }
 
+func TestLdgIsAnOrdinaryLoad(t *testing.T) {
+	image := func(load string) []byte {
+		source := "__device__ void f(const Ctx& c) { *c.ptr<float>(0) = " + load + "(c.ptr<float>(1)); }"
+		binary, err := compile(t, dag.Task{Body: &dag.Body{Name: "f", Source: source}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return binary.Image
+	}
+	if !bytes.Equal(image("__ldg"), image("*")) || bytes.Equal(image("__ldcg"), image("*")) {
+		t.Error("__ldg should compile as a plain load does, and __ldcg should not")
+	}
+}
+
 func TestNamesAreNeverCode(t *testing.T) {
 	const hostile = "x\"\n#error escaped\n//\\"
-	if err := compile(t, dag.Task{Name: hostile, Body: &dag.Body{Name: "f", File: hostile, Source: "__device__ void f(const Ctx&) {}"}}); err != nil {
+	if _, err := compile(t, dag.Task{Name: hostile, Body: &dag.Body{Name: "f", File: hostile, Source: "__device__ void f(const Ctx&) {}"}}); err != nil {
 		t.Error(err)
 	}
 }
@@ -65,7 +84,7 @@ func TestNamesAreNeverCode(t *testing.T) {
 func TestOurNamesAreFreeForBodies(t *testing.T) {
 	for _, name := range []string{"X", "S", "c", "call", "Body0", "Settings", "Task", "Worker", "run_task", "u32"} {
 		source := "#define threads 3\n#define kNone 4\n__device__ void " + name + "(const Ctx&) {}"
-		if err := compile(t, dag.Task{Body: &dag.Body{Name: name, Source: source}}); err != nil {
+		if _, err := compile(t, dag.Task{Body: &dag.Body{Name: name, Source: source}}); err != nil {
 			t.Error(err)
 		}
 	}

@@ -66,6 +66,6 @@ func (b *Builder) InSegments(segments segment.Partition, launches []plan.Launch)
 			ops[part].Launch, ops[part].Tasks = &launches[part], len(tasks)
 		}
 	}
-	b.OnStreams(streamplan.Coarse(outline), ops)
+	b.OnStreams(streamplan.Coarse(outline, b.Costs), ops)
 	return nil
 }

@@ -1,24 +1,17 @@
-// Package estimate is the planners' cost model, in microseconds. Its constants
+// Package estimate is the planners' cost model, in microseconds. Its rates
 // are round figures for an H100: a wrong one costs speed, never correctness.
 package estimate
 
 import (
 	"slices"
 
+	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 )
 
 const (
-	// HostLaunch is the host's time to launch a kernel.
-	HostLaunch = 2.6
-	// HostLaunchWithEvents adds that for tying it to several other streams.
-	HostLaunchWithEvents = 12
-	// KernelGap separates two dependent kernels on the device.
-	KernelGap = 1.5
-
 	linkBytesPerUS   = 50e3
 	memoryBytesPerUS = 1.5e6
-	threadsPerSM     = 2048
 	// unknownCost is long enough for planners to try to run such tasks side by side.
 	unknownCost = 10
 )
@@ -39,9 +32,9 @@ func Duration(g *dag.Graph, id dag.TaskID) float64 {
 	}
 }
 
-// Share returns the part of a device with that many SMs that a task fills, from 0 to 1.
-func Share(t *dag.Task, sms int) float64 {
-	return min(1, float64(t.Extent())*max(t.Load, float64(t.Threads)/threadsPerSM)/float64(sms))
+// Share returns the part of a device that a task fills, from 0 to 1.
+func Share(t *dag.Task, device *cuda.Properties) float64 {
+	return min(1, float64(t.Extent())*max(t.Load, float64(t.Threads)/float64(device.ThreadsPerSM))/float64(device.SMs))
 }
 
 // Remaining returns each task's longest path to the end, with a gap after every task.
@@ -50,25 +43,25 @@ func Remaining(g *dag.Graph, gap float64) []float64 {
 }
 
 // Work returns the time that g would take if it could always fill the device.
-func Work(g *dag.Graph, sms int) (total float64) {
+func Work(g *dag.Graph, device *cuda.Properties) (total float64) {
 	for id := range dag.TaskID(g.Len()) {
-		total += Duration(g, id) * Share(g.Task(id), sms)
+		total += Duration(g, id) * Share(g.Task(id), device)
 	}
 	return total
 }
 
 // Bound returns the larger of Work and the critical path with its gaps.
-func Bound(g *dag.Graph, sms int, gap float64) float64 {
-	return max(Work(g, sms), slices.Max(Remaining(g, gap)))
+func Bound(g *dag.Graph, device *cuda.Properties, gap float64) float64 {
+	return max(Work(g, device), slices.Max(Remaining(g, gap)))
 }
 
 // ByKernels estimates g with a kernel for each task, where a dependent one
 // starts after gap, one can start every rate, and only so many are resident.
-func ByKernels(g *dag.Graph, sms int, gap, rate float64) float64 {
+func ByKernels(g *dag.Graph, device *cuda.Properties, gap, rate float64) float64 {
 	const residentGrids = 128
 	var alone float64
 	for id := range dag.TaskID(g.Len()) {
 		alone += Duration(g, id)
 	}
-	return max(Bound(g, sms, gap), rate*float64(g.Len()), alone/residentGrids)
+	return max(Bound(g, device, gap), rate*float64(g.Len()), alone/residentGrids)
 }

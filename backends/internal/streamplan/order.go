@@ -26,7 +26,7 @@ const (
 // timed reports whether tasks are placed by their estimated times, and not in turn.
 func (o Order) timed() bool { return o == Critical || o == Marked }
 
-func (o Order) of(g *dag.Graph) []dag.TaskID {
+func (o Order) of(g *dag.Graph, gap float64) []dag.TaskID {
 	switch o {
 	case Breadth:
 		return g.Order()
@@ -34,7 +34,7 @@ func (o Order) of(g *dag.Graph) []dag.TaskID {
 		return depthFirst(g)
 	}
 	// A stable sort of a topological order stays one, even where rounding makes two paths equal.
-	order, remaining := slices.Clone(g.Order()), estimate.Remaining(g, estimate.KernelGap)
+	order, remaining := slices.Clone(g.Order()), estimate.Remaining(g, gap)
 	slices.SortStableFunc(order, func(a, b dag.TaskID) int { return cmp.Compare(remaining[b], remaining[a]) })
 	if o == Critical {
 		return order

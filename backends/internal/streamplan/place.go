@@ -5,6 +5,7 @@ import (
 
 	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
@@ -12,6 +13,7 @@ import (
 // progress of the host, the streams and the copy engines.
 type placer struct {
 	graph   *dag.Graph
+	costs   costs.Costs
 	order   Order
 	urgent  []bool // nil without priorities
 	apart   bool   // copies have streams of their own
@@ -34,7 +36,7 @@ type streamState struct {
 	free      float64
 }
 
-func newPlacer(g *dag.Graph, o Options) *placer {
+func newPlacer(g *dag.Graph, o Options, c costs.Costs) *placer {
 	const mostThreads = 64
 	named, copies, work := 1, false, 0.0
 	for id := range dag.TaskID(g.Len()) {
@@ -45,12 +47,12 @@ func newPlacer(g *dag.Graph, o Options) *placer {
 		// More than the host can keep busy only add events.
 		const fewest, most, headroom = 8, 32, 1.25
 		if o.Streams = most; o.Order.timed() {
-			o.Streams = int(min(most, max(fewest, headroom*work/(estimate.HostLaunch*float64(g.Len())))))
+			o.Streams = int(min(most, max(fewest, headroom*work/(c.HostLaunch*float64(g.Len())))))
 		}
 	}
 	threads := cmp.Or(o.Threads, min(named, mostThreads))
 	p := &placer{
-		graph: g, order: o.Order, pinned: named > 1, apart: copies && o.Order.timed() && o.Streams > 1, host: make([]float64, threads),
+		graph: g, costs: c, order: o.Order, pinned: named > 1, apart: copies && o.Order.timed() && o.Streams > 1, host: make([]float64, threads),
 		streamOf: make([]int32, g.Len()), finish: make([]float64, g.Len()),
 	}
 	addClass := func(count int, urgent bool) {
@@ -85,19 +87,19 @@ func (p *placer) place(id dag.TaskID) int {
 	for _, pred := range p.graph.Preds(id) {
 		ready = max(ready, p.finish[pred])
 	}
-	duration := estimate.Duration(p.graph, id) + estimate.KernelGap
+	duration := estimate.Duration(p.graph, id) + p.costs.KernelGap
 	var chosen int
 	if p.order.timed() {
 		// A short task is over before the host can issue another. With copies, every further
 		// stream may come to share a hardware queue with one of theirs.
-		chosen = p.soonest(id, ready, duration < estimate.HostLaunch || p.apart)
+		chosen = p.soonest(id, ready, duration < p.costs.HostLaunch || p.apart)
 	} else {
 		chosen = p.inTurn(id)
 	}
 	s := &p.streams[chosen]
 	p.turn++
 	p.finish[id] = max(ready, s.free, p.host[s.Thread]) + duration
-	p.host[s.Thread] += estimate.HostLaunch
+	p.host[s.Thread] += p.costs.HostLaunch
 	s.last, s.turn, s.free, p.streamOf[id] = id, p.turn, p.finish[id], int32(chosen)
 	if engine != dag.OnDevice {
 		p.engine[engine] = p.finish[id]

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
@@ -37,12 +38,12 @@ type Placement struct {
 }
 
 // New plans g.
-func New(g *dag.Graph, o Options) Placement {
-	placer := newPlacer(g, o)
+func New(g *dag.Graph, o Options, c costs.Costs) Placement {
+	placer := newPlacer(g, o, c)
 	p := Placement{Steps: make([]Step, 0, g.Len())}
 	// Only the streams that get work are numbered.
 	number := map[int]int{}
-	for _, id := range o.Order.of(g) {
+	for _, id := range o.Order.of(g, c.KernelGap) {
 		s := placer.place(id)
 		if _, ok := number[s]; !ok {
 			number[s] = len(p.Streams)
@@ -89,4 +90,6 @@ func (p *Placement) addEvents(g *dag.Graph) {
 
 // Coarse plans the few large launches of a backend that is not about streams.
 // It stays within the driver's default of eight hardware queues.
-func Coarse(g *dag.Graph) Placement { return New(g, Options{Streams: 8, Order: Critical, Threads: 1}) }
+func Coarse(g *dag.Graph, c costs.Costs) Placement {
+	return New(g, Options{Streams: 8, Order: Critical, Threads: 1}, c)
+}

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
@@ -22,10 +23,10 @@ func TestEveryEdgeIsOrderedAndNoEventIsSpare(t *testing.T) {
 			Priority: rapid.Bool().Draw(t, "priority"),
 			Threads:  rapid.IntRange(0, 3).Draw(t, "threads"),
 		}
-		plan := New(g, o)
+		placed := New(g, o, costs.Default)
 		type set = map[dag.TaskID]bool
 		streams, events := map[int]set{}, map[dag.TaskID]set{}
-		for _, step := range plan.Steps {
+		for _, step := range placed.Steps {
 			before := set{}
 			maps.Copy(before, streams[step.Stream])
 			for i, w := range step.Waits {
@@ -45,8 +46,8 @@ func TestEveryEdgeIsOrderedAndNoEventIsSpare(t *testing.T) {
 			}
 			before[step.Task], streams[step.Stream], events[step.Task] = true, before, before
 		}
-		if len(plan.Steps) != g.Len() || len(events) != g.Len() {
-			t.Fatalf("%d steps for %d of %d tasks", len(plan.Steps), len(events), g.Len())
+		if len(placed.Steps) != g.Len() || len(events) != g.Len() {
+			t.Fatalf("%d steps for %d of %d tasks", len(placed.Steps), len(events), g.Len())
 		}
 	})
 }
@@ -66,7 +67,7 @@ func TestStreamsUsed(t *testing.T) {
 		{"packets:count=6", Options{Streams: 32, Order: Depth}, 6},
 		{"packets:count=6", Options{Streams: 1, Order: Critical}, 1},
 	} {
-		if got := len(New(testenv.Workload(t, c.workload), c.options).Streams); got != c.want {
+		if got := len(New(testenv.Workload(t, c.workload), c.options, costs.Default).Streams); got != c.want {
 			t.Errorf("%s with %+v: %d streams; want %d", c.workload, c.options, got, c.want)
 		}
 	}
@@ -80,7 +81,7 @@ func TestOrdersOfIssue(t *testing.T) {
 		Breadth: {in, in, kernel, kernel, out, out},
 	} {
 		var got []dag.Direction
-		for _, id := range order.of(g) {
+		for _, id := range order.of(g, 1) {
 			got = append(got, g.Direction(id))
 		}
 		if !slices.Equal(got, want) {
@@ -91,12 +92,20 @@ func TestOrdersOfIssue(t *testing.T) {
 
 func TestMarksAndSubmitters(t *testing.T) {
 	g := testenv.Workload(t, "contention")
-	plan := New(g, Options{Streams: 32, Order: Marked, Priority: true})
-	for i, step := range plan.Steps {
+	placed := New(g, Options{Streams: 32, Order: Marked, Priority: true}, costs.Default)
+	for i, step := range placed.Steps {
 		// The second thread has the small copy and its kernel.
 		second := g.Task(step.Task).Submitter == 1
-		if s := plan.Streams[step.Stream]; (s.Thread == 1) != second || s.Urgent != second || (i < 2) != second {
+		if s := placed.Streams[step.Stream]; (s.Thread == 1) != second || s.Urgent != second || (i < 2) != second {
 			t.Errorf("step %d is %q on %+v", i, g.Name(step.Task), s)
 		}
+	}
+}
+
+func TestASlowerHostFeedsFewerStreams(t *testing.T) {
+	g, slow := testenv.Workload(t, "hetero:iters=300"), costs.Default
+	slow.HostLaunch *= 2
+	if usual, fewer := len(New(g, Options{Order: Critical}, costs.Default).Streams), len(New(g, Options{Order: Critical}, slow).Streams); fewer >= usual {
+		t.Errorf("%d streams, and %d at twice the cost of a launch", usual, fewer)
 	}
 }

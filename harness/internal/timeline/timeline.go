@@ -64,6 +64,21 @@ func New(g *dag.Graph, spans []backends.Span) (*Timeline, error) {
 // Length returns the nanoseconds from the first time stamp to the last.
 func (t *Timeline) Length() uint64 { return t.whole.length() }
 
+// Coarseness warns if a clock of that step, in microseconds, is too coarse for the mean block.
+func (t *Timeline) Coarseness(step float64) (warnings []string) {
+	const leastSteps = 5
+	var total, blocks float64
+	for _, s := range t.spans {
+		if s.Warps > 0 {
+			total, blocks = total+float64(s.End-s.Start)/1000, blocks+1
+		}
+	}
+	if total >= leastSteps*step*blocks {
+		return nil
+	}
+	return []string{fmt.Sprintf("the GPU's clock steps by %.3g us, too coarse for blocks of %.2g us: occupancy, the bound and the check of order are rough", step, total/blocks)}
+}
+
 func (t *Timeline) checkOnce(id dag.TaskID) error {
 	task, spans := t.graph.Task(id), t.byTask[id]
 	if len(spans) == 0 {

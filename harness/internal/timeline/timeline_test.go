@@ -89,6 +89,13 @@ func TestOrderHoldsThroughATaskOfNoBlocks(t *testing.T) {
 	}
 }
 
+func TestACoarseClockGetsAWarning(t *testing.T) {
+	line := timelineOf(t, kernels(nil), span(0, 0, 3))
+	if fine, coarse := line.Coarseness(0.032), line.Coarseness(1.024); len(fine) != 0 || len(coarse) != 1 {
+		t.Errorf("blocks of 3 us: %q at 32 ns, and %q at 1 us", fine, coarse)
+	}
+}
+
 func TestOccupancy(t *testing.T) {
 	// The second task is resident from the start, and works only in the second half.
 	b, waiter := kernels(nil, []dag.TaskID{0}), span(1, 32, 64)

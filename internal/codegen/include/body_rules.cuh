@@ -5,5 +5,17 @@
 #define blockDim in_a_body_write_ctx_threads_for_blockDim
 #define gridDim in_a_body_write_ctx_blocks_for_gridDim
 #define __syncthreads in_a_body_write_ctx_sync_for_syncthreads
+#define __syncthreads_count in_a_body_count_in_ctx_shared_between_calls_of_ctx_sync
+#define __syncthreads_and in_a_body_keep_a_flag_in_ctx_shared_between_calls_of_ctx_sync
+#define __syncthreads_or in_a_body_keep_a_flag_in_ctx_shared_between_calls_of_ctx_sync
+#define __barrier_sync in_a_body_write_ctx_sync_for_barrier_sync
+#define __barrier_sync_count in_a_body_write_ctx_sync_for_barrier_sync
 #undef __shared__
 #define __shared__ in_a_body_write_ctx_shared_for_static_shared_memory
+
+// An earlier task of the same kernel may have written the data, which the read-only cache would not see.
+template <class T>
+__device__ __forceinline__ T dagbench_coherent_load(const T* p) {
+  return *p;
+}
+#define __ldg dagbench_coherent_load

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+func TestPlan(t *testing.T) {
+	if out, _ := call(t, 0, "plan", "chain:steps=5", "--backend=fused"); !strings.HasPrefix(out, "one block, ") || !strings.Contains(out, "#0 and 4 more") {
+		t.Errorf("got\n%s", out)
+	}
+	type printed struct {
+		Code   struct{ Arch int }
+		Tables []struct{ Pointers []struct{ To string } }
+		Ops    []struct{ Launch struct{ Overlap bool } }
+	}
+	for arch, overlap := range map[int]bool{80: false, 90: true} {
+		out, _ := call(t, 0, "plan", "chain:steps=5", "-b", "streams", "--format=json", fmt.Sprint("--arch=sm_", arch))
+		if p := decode[printed](t, out); p.Code.Arch != arch || len(p.Ops) != 5 || p.Ops[1].Launch.Overlap != overlap || !strings.HasPrefix(p.Tables[0].Pointers[0].To, "buffer ") {
+			t.Errorf("sm_%d: got %+v", arch, p)
+		}
+	}
+	for want, flags := range map[string][]string{"makes no plan": {"-b", "cpu"}, `"backend" not set`: {}, "write it as sm_90": {"-b", "fused", "--arch=hopper"}} {
+		if _, message := call(t, exitUsage, append([]string{"plan", "chain"}, flags...)...); !strings.Contains(message, want) {
+			t.Errorf("%q: got %s; want %q", flags, message, want)
+		}
+	}
+}
+
+// make test-archs runs this with CUDA 12 too.
+func TestTheDefaultSuiteCompiles(t *testing.T) {
+	testenv.Toolkit(t)
+	out, messages := call(t, 0, append([]string{"kernels", "--format=json"}, defaultSuite...)...)
+	compiled := map[[2]string]bool{}
+	for _, r := range decode[[]kernelRow](t, out) {
+		compiled[[2]string{r.Workload, r.Backend}] = true
+	}
+	if len(compiled) != 5*len(defaultSuite) || messages != "" {
+		t.Errorf("compiled %v\n%s", compiled, messages)
+	}
+}

@@ -1,0 +1,94 @@
+package dagbench
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/costs"
+	"github.com/dagbench/dagbench/workloads"
+)
+
+//go:embed timer.cu
+var timerSource string
+
+// learnCosts measures what launches cost on the machine's GPU, unless that is
+// known. What cannot be measured keeps its default, and what went wrong is left
+// for a backend to report.
+func (m *Machine) learnCosts() {
+	c, known := costs.Of(m.Device())
+	if known {
+		return
+	}
+	const chain, fan = "chain:steps=256", "trivial:width=512,steps=1"
+	for _, probe := range []struct {
+		cost              *float64
+		backend, workload string
+	}{
+		{&c.HostLaunch, "streams:mode=serial,pdl=false", chain},
+		{&c.KernelGap, "graphs:mode=tasks,pdl=false", chain},
+		{&c.NodeRate, "graphs:mode=tasks", fan},
+		{&c.ChildHop, "dynpar:mode=task", chain},
+		{&c.OrderedHop, "dynpar:mode=ordered", chain},
+		{&c.ChildRate, "dynpar:mode=task", fan},
+	} {
+		// Figures this close to the default keep it, so that plans do not turn on noise.
+		// Those this far off come from a profiler or a busy GPU, and must not be kept.
+		const near, far = 1.25, 20
+		each, err := m.timePerTask(probe.backend, probe.workload)
+		switch ratio := each / *probe.cost; {
+		case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, cuda.ErrUnavailable):
+		case err != nil || ratio > far:
+			return
+		case ratio > near || ratio < 1/near:
+			*probe.cost = each
+		}
+	}
+	if step, err := m.timerStep(); err == nil {
+		c.TimerStep = step
+		costs.Keep(m.Device(), c)
+	}
+}
+
+func (m *Machine) timePerTask(backendSpec, workload string) (float64, error) {
+	backend, err := NewBackend(backendSpec)
+	if err != nil {
+		return 0, err
+	}
+	g, err := workloads.Build(workload)
+	if err == nil {
+		g, err = workloads.Realize(g, workloads.Nominal())
+	}
+	if err != nil {
+		return 0, err
+	}
+	time, err := m.bestTime(context.Background(), g, backend)
+	return time / float64(g.Len()), err
+}
+
+// timerStep returns the resolution of the kernels' clock, in microseconds.
+func (m *Machine) timerStep() (_ float64, err error) {
+	var b dag.Builder
+	step := b.AddBuffer(dag.Buffer{Name: "step", Len: 1})
+	b.AddTask(dag.Task{Body: &dag.Body{Name: "timer_step", Source: timerSource, File: "timer.cu"}, Threads: dag.WarpSize, Args: []dag.Arg{dag.Out(step.At(0))}})
+	g, err := b.Build()
+	if err != nil {
+		return 0, err
+	}
+	p, err := m.prepare(g, m.harness.Serial, Options{})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, p.Close()) }()
+	if err := p.Run(context.Background()); err != nil {
+		return 0, err
+	}
+	data, err := p.Read(context.Background(), "step")
+	if err != nil {
+		return 0, err
+	}
+	return float64(dag.View[uint32](data)[0]) / 1000, nil
+}
