@@ -23,21 +23,21 @@ func (m *Machine) learnCosts() {
 	if known {
 		return
 	}
-	const chain, fan = "chain:steps=256", "trivial:width=512,steps=1"
+	const chain, wide = "chain:steps=256", "stencil_1d:width=256,steps=8"
 	for _, probe := range []struct {
 		cost              *float64
 		backend, workload string
 	}{
 		{&c.HostLaunch, "streams:mode=serial,pdl=false", chain},
 		{&c.KernelGap, "graphs:mode=tasks,pdl=false", chain},
-		{&c.NodeRate, "graphs:mode=tasks", fan},
+		{&c.NodeRate, "graphs:mode=tasks", wide},
 		{&c.ChildHop, "dynpar:mode=task", chain},
 		{&c.OrderedHop, "dynpar:mode=ordered", chain},
-		{&c.ChildRate, "dynpar:mode=task", fan},
+		{&c.ChildRate, "dynpar:mode=task", wide},
 	} {
 		// Figures this close to the default keep it, so that plans do not turn on noise.
 		// Those this far off come from a profiler or a busy GPU, and must not be kept.
-		const near, far = 1.25, 20
+		const near, far = 1.5, 20
 		each, err := m.timePerTask(probe.backend, probe.workload)
 		switch ratio := each / *probe.cost; {
 		case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, cuda.ErrUnavailable):

@@ -40,7 +40,7 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.Headers, b.Children, b.Plan.Code.DeviceRuntime = headers, true, true
+	b.Headers, b.Children, b.Plan.Code.DeviceRuntime = headers, "launch.cuh", true
 	b.Set("kSMs", b.Device.SMs)
 	segments := segment.Cut(b.Graph)
 	chosen, name := p.choose(b, segments)

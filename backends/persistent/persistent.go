@@ -37,7 +37,7 @@ func New(o *spec.Options) backends.Backend {
 		mode:        o.Choice("mode", "static if the tasks have costs, lists made on the host, or priority queues on the device", "auto", "static", "queue"),
 		workers:     o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
 		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
-		cooperative: o.Bool("cooperative", false, "have the driver promise that all blocks are resident at once"),
+		cooperative: o.Bool("cooperative", true, "have the driver promise that all blocks are resident at once"),
 	}}
 }
 

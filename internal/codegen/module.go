@@ -60,8 +60,9 @@ type Module struct {
 	Kernels []Kernel
 	// Headers are the backend's own.
 	Headers []cuda.Header
-	// Children lists the kernels that run bodies in the Settings, for kernels to launch. Helpers must come after them.
-	Children bool
+	// Children, if set, is the header that defines AnyChild. The Settings then list the kernels that
+	// run bodies, for kernels to launch. Helpers must come after them.
+	Children string
 
 	prefix   string
 	nested   Form

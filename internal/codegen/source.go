@@ -57,10 +57,13 @@ func (m *Module) Source(traced bool) (text string, headers []cuda.Header, err er
 		Kernels, Children  []*Kernel
 		Sources            []cuda.Header
 		Parent             bool
-	}{Parent: m.Children, Includes: []string{"bodies.cuh"}, Settings: slices.Sorted(maps.Values(m.settings)), Bodies: m.bodies}
+	}{Parent: m.Children != "", Includes: []string{"bodies.cuh"}, Settings: slices.Sorted(maps.Values(m.settings)), Bodies: m.bodies}
+	if data.Parent {
+		data.Includes = append(data.Includes, m.Children)
+	}
 	for i := range m.Kernels {
 		k := &m.Kernels[i]
-		if data.Kernels = append(data.Kernels, k); m.Children && k.Bodies != "" {
+		if data.Kernels = append(data.Kernels, k); data.Parent && k.Bodies != "" {
 			data.Children = append(data.Children, k)
 		}
 		if !slices.Contains(data.Includes, k.Entry.Header) {

@@ -2,7 +2,9 @@ package execute
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
@@ -10,14 +12,19 @@ import (
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
-// A call is one request to the driver. One of its first five fields is set.
+// A call is one request to the driver. A thread's lie in a row, since the host's
+// caches are cold when a run starts. One of the fields after stream is set.
 type call struct {
-	launch *cuda.Call
+	stream *cuda.Stream
+	launch cuda.Call
 	copy   *cuda.Copy
 	fill   *cuda.Fill
-	record *cuda.Event
 	graph  *cuda.GraphExec
-	size   *readBack
+	// stamp times a transfer; wait and signal tie streams together.
+	stamp        *cuda.Event
+	wait, signal *event
+	// size goes with launch.
+	size *readBack
 }
 
 // A readBack sizes a device-sized task's grid as host code must: it copies the count back and waits for it.
@@ -63,7 +70,7 @@ func (l *loader) launch(op plan.Op) call {
 			*arg = uint64(a.Number)
 		}
 	}
-	c := call{launch: &cuda.Call{
+	c := call{launch: cuda.Call{
 		Kernel: l.kernels[p.Kernel], Grid: [3]int{p.Blocks, 1, 1}, Block: [3]int{p.Threads, 1, 1}, Shared: p.Shared,
 		Params: cuda.NewParams(words, offsets), Overlap: p.Overlap, Cooperative: p.Cooperative,
 	}}
@@ -91,12 +98,12 @@ func (l *loader) instantiate(nodes []plan.Op) *cuda.GraphExec {
 		}
 		for _, c := range l.calls(op) {
 			switch {
-			case c.launch != nil:
-				last[i] = graph.Call(c.launch, after)
+			case c.launch.Kernel != nil:
+				last[i] = graph.Call(&c.launch, after)
 			case c.copy != nil:
 				last[i] = graph.Copy(*c.copy, after)
-			case c.record != nil:
-				last[i] = graph.Record(*c.record, after)
+			case c.stamp != nil:
+				last[i] = graph.Record(*c.stamp, after)
 			default:
 				last[i] = graph.Fill(*c.fill, after)
 			}
@@ -109,20 +116,33 @@ func (l *loader) instantiate(nodes []plan.Op) *cuda.GraphExec {
 	return &exec
 }
 
-func (x *executable) queue(s *cuda.Stream, c *call) error {
-	switch {
+var errAnotherFailed = errors.New("another thread failed")
+
+func (x *executable) queue(c *call) error {
+	switch s := c.stream; {
 	case c.size != nil:
-		return x.launchSized(s, c.launch, c.size)
-	case c.launch != nil:
-		return s.Call(c.launch)
+		return x.launchSized(s, &c.launch, c.size)
+	case c.launch.Kernel != nil:
+		return s.Call(&c.launch)
 	case c.graph != nil:
 		return s.Replay(*c.graph)
 	case c.copy != nil:
 		return s.Copy(*c.copy)
-	case c.record != nil:
-		return s.Record(*c.record)
+	case c.stamp != nil:
+		return s.Record(*c.stamp)
+	case c.fill != nil:
+		return s.Fill(*c.fill)
+	case c.signal != nil:
+		defer c.signal.recorded.Store(x.run)
+		return s.Record(c.signal.Event)
 	}
-	return s.Fill(*c.fill)
+	for c.wait.recorded.Load() != x.run {
+		if x.failed.Load() {
+			return errAnotherFailed
+		}
+		runtime.Gosched()
+	}
+	return c.stream.Wait(c.wait.Event)
 }
 
 func (x *executable) launchSized(s *cuda.Stream, launch *cuda.Call, size *readBack) error {

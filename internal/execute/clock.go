@@ -41,7 +41,7 @@ func newTransferClock(s *cuda.Scope, m *cuda.Module, trace *backends.Trace) *tra
 func (c *transferClock) around(s *cuda.Scope, id dag.TaskID, calls []call) []call {
 	t := timedTransfer{id, s.TimedEvent(), s.TimedEvent()}
 	c.transfers = append(c.transfers, t)
-	return slices.Concat([]call{{record: &t.start}}, calls, []call{{record: &t.end}})
+	return slices.Concat([]call{{stamp: &t.start}}, calls, []call{{stamp: &t.end}})
 }
 
 // set reads the kernels' clock just before the anchor, again if the host was held up between them.

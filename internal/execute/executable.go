@@ -2,7 +2,7 @@ package execute
 
 import (
 	"cmp"
-	"runtime"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +18,7 @@ type executable struct {
 	info  backends.Info
 
 	streams []*cuda.Stream
-	threads [][]step
+	threads [][]call
 	// run counts the runs submitted, and runArgs are the arguments that take its value.
 	run     uint64
 	runArgs []*uint64
@@ -29,13 +29,6 @@ type executable struct {
 	// pool is the plan's, and launches is where the device counts its own.
 	pool     int
 	launches cuda.Ptr
-}
-
-type step struct {
-	stream *cuda.Stream
-	waits  []*event
-	calls  []call
-	record *event
 }
 
 type event struct {
@@ -70,7 +63,8 @@ func (x *executable) Submit() error {
 	}
 	errs := make([]error, len(x.threads))
 	finish := func(thread int, err error) {
-		if errs[thread] = err; err != nil {
+		if err != nil && !errors.Is(err, errAnotherFailed) {
+			errs[thread] = err
 			x.failed.Store(true)
 		}
 	}
@@ -83,30 +77,10 @@ func (x *executable) Submit() error {
 	return cmp.Or(errs...)
 }
 
-func (x *executable) issue(steps []step) error {
-	for i := range steps {
-		s := &steps[i]
-		for _, e := range s.waits {
-			for e.recorded.Load() != x.run {
-				if x.failed.Load() {
-					return nil
-				}
-				runtime.Gosched()
-			}
-			if err := s.stream.Wait(e.Event); err != nil {
-				return err
-			}
-		}
-		for j := range s.calls {
-			if err := x.queue(s.stream, &s.calls[j]); err != nil {
-				return err
-			}
-		}
-		if s.record != nil {
-			if err := s.stream.Record(s.record.Event); err != nil {
-				return err
-			}
-			s.record.recorded.Store(x.run)
+func (x *executable) issue(calls []call) error {
+	for i := range calls {
+		if err := x.queue(&calls[i]); err != nil {
+			return err
 		}
 	}
 	return nil

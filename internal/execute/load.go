@@ -103,7 +103,7 @@ func (l *loader) describe(kernels []plan.Kernel, binary *cuda.Binary) {
 	}
 }
 
-// bind turns the plan's ops into each thread's steps.
+// bind turns the plan's ops into each thread's calls.
 func (l *loader) bind(p *plan.Plan) {
 	for _, s := range p.Streams {
 		l.streams = append(l.streams, l.scope.Stream(s.Urgent))
@@ -121,15 +121,21 @@ func (l *loader) bind(p *plan.Plan) {
 	}
 	graphs := false
 	for i, op := range p.Ops {
-		s := step{stream: l.streams[op.Stream], calls: l.calls(op), record: events[i]}
+		var calls []call
 		for _, earlier := range op.After {
-			s.waits = append(s.waits, events[earlier])
+			calls = append(calls, call{wait: events[earlier]})
+		}
+		if calls = append(calls, l.calls(op)...); events[i] != nil {
+			calls = append(calls, call{signal: events[i]})
+		}
+		thread := &l.threads[p.Streams[op.Stream].Thread]
+		for _, c := range calls {
+			c.stream = l.streams[op.Stream]
+			*thread = append(*thread, c)
 		}
 		if graphs = graphs || op.Graph != nil; op.Launch != nil || op.Graph != nil {
 			l.info.Launches++
 		}
-		thread := p.Streams[op.Stream].Thread
-		l.threads[thread] = append(l.threads[thread], s)
 	}
 	if !graphs {
 		l.phase("upload")

@@ -66,7 +66,7 @@ func (t *Timeline) Length() uint64 { return t.whole.length() }
 
 // Coarseness warns if a clock of that step, in microseconds, is too coarse for the mean block.
 func (t *Timeline) Coarseness(step float64) (warnings []string) {
-	const leastSteps = 5
+	const leastSteps = 3
 	var total, blocks float64
 	for _, s := range t.spans {
 		if s.Warps > 0 {
