@@ -24,12 +24,21 @@ const (
 	Uint8
 	Float32
 	Float64
+	Float16
+	BFloat16
+	Int8
+	Int16
+	Uint16
+	Int64
+	Uint64
 )
 
 // Size returns the bytes in one element.
-func (t Type) Size() int { return [...]int{4, 4, 1, 4, 8}[t] }
+func (t Type) Size() int { return [...]int{4, 4, 1, 4, 8, 2, 2, 1, 2, 2, 8, 8}[t] }
 
-func (t Type) String() string { return [...]string{"u32", "i32", "u8", "f32", "f64"}[t] }
+func (t Type) String() string {
+	return [...]string{"u32", "i32", "u8", "f32", "f64", "f16", "bf16", "i8", "i16", "u16", "i64", "u64"}[t]
+}
 
 // Space says where a buffer lives.
 type Space uint8

@@ -5,8 +5,8 @@ import "math"
 // TaskID is a task's index in its graph, in the order the tasks were added.
 type TaskID int32
 
-// A Task is one node of a graph. Exactly one of Body, Copy, Memset and
-// Synthetic is set.
+// A Task is one node of a graph. Exactly one of Body, Launch, Copy, Memset
+// and Synthetic is set.
 type Task struct {
 	// Name is optional. Names that are given must differ.
 	Name string
@@ -41,6 +41,8 @@ type Task struct {
 	// Submitter numbers the host thread that issues the task, on backends that
 	// submit from several.
 	Submitter int
+
+	Launch *Launch
 }
 
 // Kind says what a task does.
@@ -52,6 +54,8 @@ const (
 	CopyTask
 	MemsetTask
 	SyntheticTask
+	// KernelTask has a Launch.
+	KernelTask
 )
 
 // Kind returns the kind of a task of a built graph.
@@ -59,6 +63,8 @@ func (t *Task) Kind() Kind {
 	switch {
 	case t.Body != nil:
 		return BodyTask
+	case t.Launch != nil:
+		return KernelTask
 	case t.Copy != nil:
 		return CopyTask
 	case t.Memset != nil:
@@ -166,6 +172,9 @@ func (t *Task) Touches(visit func(Ref, Access)) {
 		if r, ok := a.Ref(); ok {
 			visit(r, a.access)
 		}
+	}
+	if t.Launch != nil {
+		touches(t.Launch.Args, visit)
 	}
 	if t.Size != nil {
 		visit(*t.Size, Reads)

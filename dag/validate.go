@@ -70,7 +70,7 @@ func (b *Buffer) validate() error {
 	switch {
 	case b.Name == "":
 		return errors.New("it needs a name")
-	case b.Type > Float64 || b.Space > Pageable:
+	case b.Type > Uint64 || b.Space > Pageable:
 		return errors.New("unknown type or space")
 	case b.Len < 1 || b.Len > MaxBufferBytes/b.Type.Size():
 		return fmt.Errorf("length %d is not between 1 and %d", b.Len, MaxBufferBytes/b.Type.Size())
@@ -84,14 +84,14 @@ func (b *Buffer) validate() error {
 
 func (g *Graph) validateTask(t *Task) error {
 	kinds := 0
-	for _, set := range [...]bool{t.Body != nil, t.Copy != nil, t.Memset != nil, t.Synthetic != nil} {
+	for _, set := range [...]bool{t.Body != nil, t.Launch != nil, t.Copy != nil, t.Memset != nil, t.Synthetic != nil} {
 		if set {
 			kinds++
 		}
 	}
 	switch {
 	case kinds != 1:
-		return errors.New("it needs exactly one of a body, a copy, a memset and a synthetic type")
+		return errors.New("it needs exactly one of a body, a kernel, a copy, a memset and a synthetic type")
 	case !(t.Cost >= 0) || math.IsInf(t.Cost, 0):
 		return fmt.Errorf("cost %v is not a finite number of at least 0", t.Cost)
 	case !(t.Load >= 0 && t.Load <= 1):
@@ -100,6 +100,8 @@ func (g *Graph) validateTask(t *Task) error {
 		return fmt.Errorf("submitter %d is negative", t.Submitter)
 	case t.Kind() != BodyTask && (t.Args != nil || t.Nested != nil || t.Size != nil):
 		return errors.New("only a task with a body can have arguments, or be nested or device-sized")
+	case t.Kind() == KernelTask:
+		return g.validateLaunch(t)
 	case t.Kind() == CopyTask:
 		return g.validateCopy(t.Copy)
 	case t.Kind() == MemsetTask:
@@ -152,6 +154,36 @@ func (g *Graph) validatePointers(t *Task) error {
 	if n := t.Nested; n != nil && n.Lengths != nil {
 		if err := g.validateOnDevice(*n.Lengths, 4*n.Items, 4); err != nil {
 			return fmt.Errorf("lengths: %w", err)
+		}
+	}
+	return nil
+}
+
+// validateLaunch checks a kernel task against CUDA's limits, and fills in its shape.
+func (g *Graph) validateLaunch(t *Task) (err error) {
+	l := *t.Launch
+	if l.Kernel == nil || l.Kernel.Module == nil {
+		return errors.New("its launch needs a kernel in a module")
+	}
+	t.Blocks, t.Threads = 1, 1
+	mostBlocks, mostThreads := [3]int{math.MaxInt32, math.MaxUint16, math.MaxUint16}, [3]int{MaxThreads, MaxThreads, 64}
+	for i := range 3 {
+		l.Grid[i], l.Block[i] = cmp.Or(l.Grid[i], 1), cmp.Or(l.Block[i], 1)
+		if l.Grid[i] < 1 || l.Grid[i] > min(mostBlocks[i], math.MaxInt32/t.Blocks) {
+			return fmt.Errorf("grid %v is not within %v, with at most %d blocks in all", t.Launch.Grid, mostBlocks, math.MaxInt32)
+		}
+		if l.Block[i] < 1 || l.Block[i] > min(mostThreads[i], MaxThreads/t.Threads) {
+			return fmt.Errorf("block %v is not within %v, with at most %d threads in all", t.Launch.Block, mostThreads, MaxThreads)
+		}
+		t.Blocks, t.Threads = t.Blocks*l.Grid[i], t.Threads*l.Block[i]
+	}
+	if t.Shared < 0 || t.Shared > math.MaxInt32 {
+		return fmt.Errorf("%d bytes of shared memory are not between 0 and %d", t.Shared, math.MaxInt32)
+	}
+	t.Launch = &l
+	for i := range l.Args {
+		if touches(l.Args[i:i+1], func(r Ref, _ Access) { err = cmp.Or(err, g.validateOnDevice(r, 1, 1)) }); err != nil {
+			return fmt.Errorf("argument %d: %w", i, err)
 		}
 	}
 	return nil
