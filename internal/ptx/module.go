@@ -176,10 +176,18 @@ type layout struct {
 func layOut(variables []*declaration) layout {
 	l := layout{offsets: map[*declaration]int{}, align: 1}
 	for _, d := range variables {
+		l.add(d)
+	}
+	return l
+}
+
+// add returns a variable's offset, and gives it one if it has none.
+func (l *layout) add(d *declaration) int {
+	if _, placed := l.offsets[d]; !placed {
 		l.offsets[d] = roundUp(l.size, d.align)
 		l.size, l.align = l.offsets[d]+d.size, max(l.align, d.align)
 	}
-	return l
+	return l.offsets[d]
 }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
