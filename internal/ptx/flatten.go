@@ -56,6 +56,8 @@ func (in *instruction) String() string {
 // exitLabel ends the code. A thread that would exit goes there.
 const exitLabel = "finish"
 
+var noUnroll = instruction{op: ".pragma", operands: []string{`"nounroll"`}, class: effect}
+
 // A frame is the kernel, or one inlined call.
 type frame struct {
 	*function
@@ -118,8 +120,8 @@ func (l *lifter) statement(f *frame, s *statement) error {
 	}
 	switch s.op {
 	case ".pragma":
-		if len(s.operands) == 1 && s.operands[0][0].text == `"nounroll"` {
-			l.code = append(l.code, instruction{op: s.op, operands: []string{`"nounroll"`}, class: effect})
+		if len(s.operands) == 1 && s.operands[0][0].text == noUnroll.operands[0] {
+			l.code = append(l.code, noUnroll)
 		}
 	case ".branchtargets", ".calltargets", ".callprototype":
 	case "griddepcontrol":
@@ -258,9 +260,9 @@ func (l *lifter) register(d *declaration) string {
 	case d.vector != "":
 		kind = d.vector + " ." + kind
 	case kind == "pred":
-		l.zeroes = append(l.zeroes, fmt.Sprintf("mov.pred %s, 0;", name))
+		l.zeroes[name] = fmt.Sprintf("mov.pred %s, 0;", name)
 	case d.size > 1 && d.size <= 8:
-		l.zeroes = append(l.zeroes, fmt.Sprintf("mov.b%d %s, 0;", 8*d.size, name))
+		l.zeroes[name] = fmt.Sprintf("mov.b%d %s, 0;", 8*d.size, name)
 	}
 	l.declarations = append(l.declarations, fmt.Sprintf(".reg .%s %s;", kind, name))
 	return name

@@ -62,6 +62,7 @@ func (m *Module) Lift(symbol, function string, shape Shape) (*Lifted, error) {
 	if err := l.flatten(); err != nil {
 		return nil, err
 	}
+	l.code = keepRolled(l.code, l.blockSizes)
 	f, err := newFlow(l.code)
 	if err != nil {
 		return nil, err
@@ -84,11 +85,15 @@ type lifter struct {
 	params layout
 
 	code []instruction
-	// declarations are those that code needs, and zeroes clear its registers.
-	declarations, zeroes []string
-	names                int
+	// declarations are those that code needs, and zeroes has an instruction to clear each of its registers.
+	declarations []string
+	zeroes       map[string]string
+	names        int
 	// work counts the statements read, since an inlined call may add no instruction.
 	work int
+
+	// blockSizes are the registers that hold %ntid, or what is worked out from it.
+	blockSizes map[string]bool
 
 	// inputs are the asm statement's operands, in C++.
 	inputs    []string
@@ -99,7 +104,8 @@ type lifter struct {
 }
 
 func newLifter(m *Module, kernel *function, shape Shape) *lifter {
-	return &lifter{module: m, kernel: kernel, shape: shape, params: layOut(kernel.params), shared: layOut(nil)}
+	return &lifter{module: m, kernel: kernel, shape: shape, params: layOut(kernel.params), shared: layOut(nil),
+		zeroes: map[string]string{}, blockSizes: map[string]bool{}}
 }
 
 func (l *lifter) newName(prefix string) string {
@@ -119,6 +125,34 @@ func place(list *[]string, item string) int {
 		*list = append(*list, item)
 	}
 	return slices.Index(*list, item)
+}
+
+// keepRolled stops the unrolling of loops that step by the block's size. Now that the step is a constant the assembler
+// would unroll them many times over, and most go round once or twice.
+func keepRolled(code []instruction, blockSizes map[string]bool) []instruction {
+	labels, heads, step := map[string]int{}, map[int]bool{}, -1
+	for i, in := range code {
+		switch {
+		case in.label != "":
+			labels[in.label] = i
+		case in.op == "bra":
+			if head, back := labels[in.operands[0]]; back && head < step {
+				heads[head], step = true, -1
+			}
+		case !slices.ContainsFunc(in.reads, func(r string) bool { return blockSizes[r] }) || len(in.writes) != 1:
+		case in.op == "add" && is(in.writes[0], in.reads...):
+			step = i
+		case len(in.reads) == 1:
+			blockSizes[in.writes[0]] = true
+		}
+	}
+	var rolled []instruction
+	for i, in := range code {
+		if rolled = append(rolled, in); heads[i] {
+			rolled = append(rolled, noUnroll)
+		}
+	}
+	return rolled
 }
 
 // gridWord is the index of the first argument after the parameters.

@@ -13,6 +13,9 @@ func (l *lifter) instruction(f *frame, s *statement, in instruction) (err error)
 	if in.class, err = classify(&in); err != nil {
 		return err
 	}
+	if f.caller != nil && (in.has("param::entry") || in.op == "cvta" && in.space() == "param") {
+		return errors.New("it passes the address of a parameter to a function")
+	}
 	if in.class == barrier || in.class == collective {
 		defer l.unguard(&in)()
 	}
@@ -69,6 +72,9 @@ func (l *lifter) operand(f *frame, s *statement, in *instruction, tokens []token
 		case d == nil && is(text, "%tid", "%ntid", "%ctaid", "%nctaid"):
 			if i++; i == len(tokens) || !is(tokens[i].text, ".x", ".y", ".z") || in.op == "mov" && !in.has("u32", "s32", "b32") {
 				return "", l.malformed(s)
+			}
+			if text == "%ntid" && len(in.writes) == 1 {
+				l.blockSizes[in.writes[0]] = true
 			}
 			expression, varies := l.index(text, int(tokens[i].text[1]-'x'))
 			if text = l.input(4, "%s", expression); varies && in.class == pure {

@@ -1,6 +1,9 @@
 package ptx
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Where threads may skip a barrier, the code becomes a loop. In each turn a thread runs to its next stop or to its end,
 // and notes in state where to go on. Then all meet in one place, those that have ended too, until none is left.
@@ -50,7 +53,7 @@ func (p *printer) pause(in instruction) {
 func (p *printer) meet(f *flow) {
 	code := p.lines
 	// To the assembler any stop may follow any other. A register with no first value would be live all through the worker.
-	p.lines = slices.Clone(p.zeroes)
+	p.lines = slices.Sorted(maps.Values(p.zeroes))
 	p.print(".reg .pred go, more, counted, waits, ready;")
 	p.print(".reg .b32 state, count, kind, peers, missing;")
 	p.print(".reg .b64 key;")

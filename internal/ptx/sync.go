@@ -34,6 +34,8 @@ type strategy struct {
 	// partings are the forks past which only one side has collectives, and which side: true if the branch is taken.
 	// A vote at each finds the lanes that are left, and every mask is trimmed to them.
 	partings map[int]bool
+	// idle is the way of the threads that round the block up. Without it they end at once.
+	idle *idleWay
 	// pauseBarriers sends threads from each barrier to one meeting place, where those that have ended come too.
 	pauseBarriers bool
 	// pauseCollectives does so for collectives as well.
@@ -52,7 +54,7 @@ func chooseStrategy(f *flow, threads int) strategy {
 		f.all(func(in *instruction) bool { return in.class == varying || in.class == collective || in.class == matrix }),
 		func(fork int) bool { return beforeSync[f.next[fork][0]] && beforeSync[f.next[fork][1]] })
 
-	s := strategy{partings: map[int]bool{}, pauseBarriers: len(barriers) > 0 && threads > warpSize && threads%warpSize != 0}
+	s := strategy{partings: map[int]bool{}}
 	for _, fork := range f.forks {
 		if !divergent[fork] {
 			continue
@@ -72,6 +74,9 @@ func chooseStrategy(f *flow, threads int) strategy {
 	}
 	if s.pauseCollectives {
 		return strategy{pauseBarriers: len(barriers) > 0, pauseCollectives: true}
+	}
+	if !s.pauseBarriers && threads%warpSize != 0 {
+		s.idle = findIdleWay(f, divergent)
 	}
 	return s
 }
@@ -133,27 +138,14 @@ func (l *lifter) synchronize(f *flow) ([]string, error) {
 	if err := p.check(f, threads); err != nil {
 		return nil, err
 	}
-	l.declarations = append(l.declarations, ".reg .pred flag;", ".reg .b32 lanes, mask;")
+	l.declarations = append(l.declarations, ".reg .pred flag, live;", ".reg .b32 lanes, mask;")
 	p.findLanes()
-	if threads%warpSize != 0 {
-		p.print("setp.ge.u32 flag, %s, %d;", l.input(4, "c.thread"), threads)
-		p.print("@flag bra %s;", exitLabel)
+	p.print("setp.lt.u32 live, %s, %d;", l.input(4, "c.thread"), threads)
+	if threads%warpSize != 0 && p.idle == nil {
+		p.print("@!live bra %s;", exitLabel)
 	}
-	for i, in := range l.code {
-		if taken, parts := p.partings[i]; parts {
-			p.print("vote.sync.ballot.b32 lanes, %s, lanes;", negate(in.guard, in.negated == taken))
-		}
-		switch {
-		case p.pauses(&in):
-			p.pause(in)
-		case in.class == barrier:
-			p.barrier(in)
-		case in.class == collective && p.lanes != "":
-			p.print("and.b32 mask, %s, %s;", in.operands[len(in.operands)-1], p.lanes)
-			p.withMask(in)
-		default:
-			p.print("%s", &in)
-		}
+	for i := range l.code {
+		p.instruction(i)
 	}
 	if p.stops > 0 {
 		p.meet(f)
@@ -163,6 +155,35 @@ func (l *lifter) synchronize(f *flow) ([]string, error) {
 		p.print("cp.async.wait_all;")
 	}
 	return p.lines, nil
+}
+
+func (p *printer) instruction(i int) {
+	in := p.code[i]
+	if p.idle != nil {
+		if p.idle.landings[i] {
+			p.print("land%d:", i)
+		}
+		if to, skips := p.idle.skips[i]; skips {
+			p.print("@!live bra land%d;", to)
+		}
+		if p.idle.muted[i] {
+			in = p.mute(in)
+		}
+	}
+	if taken, parts := p.partings[i]; parts {
+		p.print("vote.sync.ballot.b32 lanes, %s, lanes;", negate(in.guard, in.negated == taken))
+	}
+	switch {
+	case p.pauses(&in):
+		p.pause(in)
+	case in.class == barrier:
+		p.barrier(in)
+	case in.class == collective && p.lanes != "":
+		p.print("and.b32 mask, %s, %s;", in.operands[len(in.operands)-1], p.lanes)
+		p.withMask(in)
+	default:
+		p.print("%s", &in)
+	}
 }
 
 func (p *printer) findLanes() {
@@ -193,23 +214,23 @@ func (p *printer) blockBarrier() string {
 
 // barrier writes one that every thread of the block reaches.
 func (p *printer) barrier(in instruction) {
-	threads := p.shape.threads()
-	if threads > warpSize {
-		in.operands = slices.Insert(slices.Clone(in.operands), len(in.operands)/2, p.blockBarrier())
-		p.print("%s", &in)
-		return
-	}
-	all := uint64(1)<<threads - 1
-	p.print("bar.warp.sync %#x;", all)
 	switch {
-	case !in.has("red"):
-	case in.has("popc"):
-		p.print("vote.sync.ballot.b32 mask, %s, %#x;", in.operands[1], all)
-		p.print("popc.b32 %s, mask;", in.operands[0])
-	case in.has("and"):
-		p.print("vote.sync.all.pred %s, %s, %#x;", in.operands[0], in.operands[1], all)
+	case in.has("red"):
+		// An idle thread must not change the result.
+		vote := in.operands[1]
+		switch {
+		case p.idle != nil && in.has("and"):
+			p.print("or.pred flag, %s, !live;", vote)
+			vote = "flag"
+		case p.idle != nil:
+			p.print("and.pred flag, %s, live;", vote)
+			vote = "flag"
+		}
+		p.print("%s %s, %s, %s;", in.opcode(), in.operands[0], p.blockBarrier(), vote)
+	case p.shape.threads() <= warpSize:
+		p.print("bar.warp.sync 0xffffffff;")
 	default:
-		p.print("vote.sync.any.pred %s, %s, %#x;", in.operands[0], in.operands[1], all)
+		p.print("%s %s;", in.opcode(), p.blockBarrier())
 	}
 }
 
