@@ -83,9 +83,9 @@ type Memory [][]byte
 // From returns the bytes from r to the end of its buffer.
 func (m Memory) From(r Ref) []byte { return m[r.Buffer][r.Offset:] }
 
-// Element is a type that bytes can be viewed as.
+// Element is a type that bytes can be viewed as. Float16 and BFloat16 are viewed as their bits, in a uint16.
 type Element interface {
-	~uint8 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~float32 | ~float64
+	~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~float32 | ~float64
 }
 
 // View returns the whole elements in data, sharing its memory.
