@@ -65,7 +65,7 @@ func (m *Machine) prepare(g *dag.Graph, backend backends.Backend, o Options) (*P
 		err = errors.New("a backend on the host cannot use lent device memory")
 	case !onGPU:
 		p.memory = store.OnHost(g, reference.Inputs(g, o.Seed))
-		p.exe, err = backend.Prepare(g, backends.Target{Memory: p.memory.Memory})
+		p.exe, err = backends.Prepare(backend, g, backends.Target{Memory: p.memory.Memory})
 	case m.Device() == nil:
 		err = fmt.Errorf("%w: the machine has no GPU", cuda.ErrUnavailable)
 	default:
@@ -141,7 +141,7 @@ func (p *Program) prepareOnGPU(backend backends.Backend, o Options) (err error) 
 			}
 		}
 	}
-	p.exe, err = backend.Prepare(p.graph, backends.Target{Device: p.scope.Device(), Toolkit: p.machine.harness.Toolkit, Memory: p.memory.Memory})
+	p.exe, err = backends.Prepare(backend, p.graph, backends.Target{Device: p.scope.Device(), Toolkit: p.machine.harness.Toolkit, Memory: p.memory.Memory})
 	if err == nil {
 		p.scope.Defer(p.exe.Close)
 	}

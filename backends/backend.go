@@ -27,6 +27,23 @@ type GPU interface {
 	Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error)
 }
 
+// A Launcher may be given graphs with kernel tasks, which are unsupported on any other backend.
+type Launcher interface {
+	RunsKernelTasks() bool
+}
+
+// Prepare is b.Prepare, but keeps kernel tasks from a backend that is no Launcher.
+func Prepare(b Backend, g *dag.Graph, t Target) (Executable, error) {
+	if l, ok := b.(Launcher); !ok || !l.RunsKernelTasks() {
+		for id := range dag.TaskID(g.Len()) {
+			if g.Task(id).Kind() == dag.KernelTask {
+				return nil, Unsupportedf("task %q is a CUDA kernel, and this backend runs only bodies", g.Name(id))
+			}
+		}
+	}
+	return b.Prepare(g, t)
+}
+
 // A Linked backend may need the toolkit's device runtime, which the others do without.
 type Linked interface {
 	NeedsDeviceRuntime() bool
@@ -91,6 +108,8 @@ type Info struct {
 	Occupancy float64
 	// Phases divide the time that Prepare took.
 	Phases []Phase
+	// Notes join the row's, and say for example why a kernel was not lifted.
+	Notes []string
 }
 
 // A Phase is one part of the set-up, such as "compile".

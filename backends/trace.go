@@ -16,7 +16,8 @@ const NoTask dag.TaskID = -1
 const TransferSkew = 25 * time.Microsecond
 
 // A Span is the life of one block of a task, or of one copy. Kernels write it
-// in this layout. Times are nanoseconds on one clock with any origin.
+// in this layout. Times are nanoseconds on one clock with any origin. A kernel
+// task that cannot write spans has one of no warps, timed by events as a copy's is.
 type Span struct {
 	// Arrive is when the block became resident, or ended its previous span.
 	Arrive     uint64

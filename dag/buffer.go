@@ -67,11 +67,14 @@ type Buffer struct {
 	// Output marks a result of the graph, which is verified.
 	Output bool
 	// Tolerance is the relative L2 error allowed in a floating-point output.
-	// Integers must match exactly, and NaN never passes.
+	// Integers must match exactly, and NaN passes only where Expect has one.
 	Tolerance float64
 	// Concurrent says that tasks with no path between them may use the buffer
 	// while one writes it, as with separate tiles or atomics.
 	Concurrent bool
+	// Expect, if set, makes the buffer an output that must end with these contents,
+	// in place of those of a reference run: bit for bit if Tolerance is zero.
+	Expect []byte
 }
 
 // Bytes returns the size of the buffer.

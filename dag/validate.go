@@ -78,7 +78,10 @@ func (b *Buffer) validate() error {
 		return fmt.Errorf("shape %v does not hold %d elements", b.Shape, b.Len)
 	case !(b.Tolerance >= 0 && b.Tolerance < 1):
 		return fmt.Errorf("tolerance %v is not at least 0 and below 1", b.Tolerance)
+	case b.Expect != nil && len(b.Expect) != b.Bytes():
+		return fmt.Errorf("it holds %d bytes, and is expected to end with %d", b.Bytes(), len(b.Expect))
 	}
+	b.Output = b.Output || b.Expect != nil
 	return nil
 }
 

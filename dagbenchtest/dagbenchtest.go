@@ -95,7 +95,7 @@ func Benchmark(b *testing.B, m *dagbench.Machine, workload string, g *dag.Graph,
 		if row.Kernels != nil {
 			b.ReportMetric(row.Theoretical, "occupancy-theoretical")
 		}
-		if row.Traced != nil {
+		if row.HasOccupancy() {
 			b.ReportMetric(row.Achieved, "occupancy-achieved")
 		}
 	})

@@ -24,6 +24,9 @@ func timeAlone(w *verify.Workspace, serial backends.Backend) (*timeline.Alone, e
 	if err != nil {
 		return nil, err
 	}
+	if t.OpaqueTasks() > 0 {
+		return nil, errors.New("kernels held only as machine code are timed by events, which overstate them")
+	}
 	known := map[transferKind]float64{}
 	times := t.Alone(w.Target.Device.Properties, func(id dag.TaskID) float64 {
 		kind, issue := transfer(w, w.Graph.Task(id))

@@ -4,10 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
+	"github.com/dagbench/dagbench/internal/element"
 )
 
 func TestAnUnwrittenIntegerFailsOnGPU(t *testing.T) {
@@ -29,4 +31,59 @@ func TestAnUnwrittenIntegerFailsOnGPU(t *testing.T) {
 			t.Errorf("32 threads on %d words: %s %s; want %s", words, r.Status, r.Reason, want)
 		}
 	}
+}
+
+// Only the first run is compared on the host, so a fault from the second on is the device's to find.
+func TestEveryTypeIsCheckedOnGPU(t *testing.T) {
+	m, streams := dagbenchtest.GPU(t), dagbenchtest.Backend(t, "streams")
+	for _, kind := range element.Types {
+		for _, exact := range []bool{true, false} {
+			const length = 1001
+			want := make([]byte, length*kind.Size())
+			one, _ := element.FromInt(kind, 1)
+			for i := range length {
+				element.Set(kind, want, i, one)
+			}
+			var b dag.Builder
+			in := b.AddBuffer(dag.Buffer{Name: "in", Type: kind, Len: length, Fill: func(_ uint64, data []byte) { copy(data, want) }})
+			out := b.AddBuffer(dag.Buffer{Name: "out", Type: kind, Len: length, Expect: want, Tolerance: map[bool]float64{false: 0.01}[exact]})
+			b.AddTask(dag.Task{Copy: &dag.Copy{Dst: out.At(0), Src: in.At(0), Bytes: len(want)}})
+			g, err := b.Build()
+			if err != nil {
+				t.Fatal(err)
+			}
+			entries := []harness.Entry{streams, {Name: "fading", Backend: fading{streams.Backend.(backends.GPU)}}}
+			rows, err := m.Measure(t.Context(), "copy", g, entries, harness.Options{Samples: 1, SkipBound: true, SkipTrace: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if rows[0].Status != result.OK || !strings.Contains(rows[1].Reason, "on a repeat run") || !strings.Contains(rows[1].Reason, "element 1000 is 0") {
+				t.Errorf("%v, exact %v: a right copy is %s %s; a wrong one is %s %s", kind, exact, rows[0].Status, rows[0].Reason, rows[1].Status, rows[1].Reason)
+			}
+		}
+	}
+}
+
+// A fading backend zeroes the last element of buffer 1 after each run but the first.
+type fading struct{ backends.GPU }
+
+type fadingRun struct {
+	backends.Executable
+	spoil func() error
+	runs  int
+}
+
+func (f fading) Prepare(g *dag.Graph, t backends.Target) (backends.Executable, error) {
+	x, err := f.GPU.Prepare(g, t)
+	b := g.Buffers()[1]
+	last := t.Memory.Addresses[1].Add(b.Bytes() - b.Type.Size())
+	return &fadingRun{Executable: x, spoil: func() error { return t.Device.Write(last, make([]byte, b.Type.Size())) }}, err
+}
+
+func (x *fadingRun) Wait() error {
+	x.runs++
+	if err := x.Executable.Wait(); err != nil || x.runs == 1 {
+		return err
+	}
+	return x.spoil()
 }

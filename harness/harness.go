@@ -16,7 +16,7 @@ type Harness struct {
 	Device  *cuda.Device
 	Toolkit *cuda.Toolkit
 	// Serial runs one task at a time on the GPU. It times tasks alone for the
-	// lower bound, and is the reference for bodies without a Go twin.
+	// lower bound, and is the reference for tasks without a Go twin.
 	Serial backends.Backend
 }
 

@@ -190,3 +190,56 @@ func TestMoreThanTheHostHoldsIsRefused(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestAGivenAnswerOverridesTheTwins(t *testing.T) {
+	for answer, want := range map[float64]result.Status{3: result.OK, 4: result.Failed} {
+		for _, otherOutput := range []bool{false, true} {
+			b := pair(true)
+			b.Buffer(0).Output, b.Buffer(1).Expect = otherOutput, make([]byte, 8)
+			dag.View[float64](b.Buffer(1).Expect)[0] = answer
+			if r := measure(t, build(t, b), Options{Samples: 1}, oneWorker())[0]; r.Status != want {
+				t.Errorf("expecting %v of a sum of 3: %s %s", answer, r.Status, r.Reason)
+			}
+		}
+	}
+}
+
+// A counter stands for a kernel that adds one to a variable of its module, and writes out the sum.
+type counter struct {
+	target   backends.Target
+	variable byte
+}
+
+func (counter) RunsKernelTasks() bool { return true }
+func (counter) Prepare(_ *dag.Graph, t backends.Target) (backends.Executable, error) {
+	return &counter{target: t, variable: 99}, nil
+}
+
+func (c *counter) Claim() error { c.variable = 6; return nil }
+func (c *counter) Submit() error {
+	c.variable++
+	if c.target.Memory.Host[0][0] = c.variable; c.target.Trace != nil {
+		c.target.Trace.Add(backends.Span{Blocks: 1})
+	}
+	return nil
+}
+func (*counter) Wait() error  { return nil }
+func (*counter) Close() error { return nil }
+func (*counter) Info() (backends.Info, error) {
+	return backends.Info{Notes: []string{"not lifted"}}, nil
+}
+
+func TestKernelTasksReachOnlyLaunchersAndEachRunIsClaimed(t *testing.T) {
+	var b dag.Builder
+	out := b.AddBuffer(dag.Buffer{Name: "out", Type: dag.Uint8, Len: 1, Expect: []byte{7}})
+	b.AddTask(dag.Task{Launch: &dag.Launch{Kernel: &dag.Kernel{Module: &dag.Module{}}, Args: dag.Values(dag.Out(out.At(0)))}})
+	rows := measure(t, build(t, &b), Options{Samples: 5}, counter{}, struct{ backends.Backend }{counter{}}, oneWorker())
+	if r := rows[0]; r.Status != result.OK || len(r.Notes) != 1 || r.Notes[0] != "not lifted" {
+		t.Errorf("a launcher's row is %s %s, with notes %q", r.Status, r.Reason, r.Notes)
+	}
+	for _, r := range rows[1:] {
+		if r.Status != result.Unsupported || !strings.Contains(r.Reason, "CUDA kernel") {
+			t.Errorf("another's row is %s %s", r.Status, r.Reason)
+		}
+	}
+}

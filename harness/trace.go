@@ -69,7 +69,7 @@ func traceRuns(w *verify.Workspace, backend backends.Backend, runs int) (_ *time
 		}
 	}
 	target.Trace = &r.trace
-	x, err := backend.Prepare(g, target)
+	x, err := backends.Prepare(backend, g, target)
 	if err != nil {
 		return nil, err
 	}

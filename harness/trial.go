@@ -58,7 +58,7 @@ func runChecked(w *verify.Workspace, x backends.Executable) (submit, latency flo
 
 func (t *trial) prepare(w *verify.Workspace) (err error) {
 	start := time.Now()
-	if t.exe, err = t.Backend.Prepare(w.Graph, w.Target); err != nil {
+	if t.exe, err = backends.Prepare(t.Backend, w.Graph, w.Target); err != nil {
 		t.exe = nil
 		return err
 	}
@@ -87,7 +87,7 @@ func (t *trial) stop() error {
 		return nil
 	}
 	info, err := t.exe.Info()
-	t.timing.Plan = info.Plan
+	t.timing.Plan, t.row.Notes = info.Plan, append(t.row.Notes, info.Notes...)
 	for _, p := range info.Phases {
 		if t.timing.Phases == nil {
 			t.timing.Phases = map[string]float64{}
@@ -119,9 +119,11 @@ func (t *trial) trace(w *verify.Workspace, detailed bool) error {
 		return fmt.Errorf("traced run: %w", err)
 	}
 	if t.onGPU {
-		t.timing.Traced = timeline.Summary(w.Target.Device.Properties)
 		measured, _ := costs.Of(w.Target.Device)
 		t.row.Warnings = append(t.row.Warnings, timeline.Coarseness(measured.TimerStep)...)
+		if t.timing.Traced = timeline.Summary(w.Target.Device.Properties); !t.timing.HasOccupancy() {
+			t.row.Notes = append(t.row.Notes, "kernels held only as machine code are timed by events, which give no achieved or useful occupancy")
+		}
 	} else if t.row.TaskTime = timeline.WorkPerTask(); detailed {
 		t.timing.Traced = timeline.Summary(timeline.AsDevice())
 	}

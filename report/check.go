@@ -53,8 +53,8 @@ func checkRow(r *result.Row) error {
 		return errors.New("a time is negative or too large")
 	case r.Traced == nil:
 		return nil
-	case slices.ContainsFunc(append([]float64{r.DeviceTime, r.Achieved, r.Useful}, r.OverTime...), outOfRange):
-		return errors.New("device_us or an occupancy is negative or too large")
+	case slices.ContainsFunc(append([]float64{r.DeviceTime, r.Achieved, r.Useful, float64(r.OpaqueTasks)}, r.OverTime...), outOfRange):
+		return errors.New("device_us, opaque_tasks or an occupancy is negative or too large")
 	case r.Timeline != nil:
 		return checkTimeline(r.Timeline)
 	}

@@ -10,7 +10,9 @@ import (
 // stored is a results file. One merged from several keeps the form of any other, and adds its sources.
 type stored struct {
 	result.File
-	Sources []source `json:"sources,omitempty"`
+	// Rows stands in for the file's.
+	Rows    result.Rows `json:"results"`
+	Sources []source    `json:"sources,omitempty"`
 }
 
 // A source gives the environment of the next Rows rows.
@@ -20,7 +22,7 @@ type source struct {
 }
 
 func writeJSON(w io.Writer, files ...*result.File) error {
-	s := stored{File: result.File{SchemaVersion: result.SchemaVersion, Rows: []result.Row{}}}
+	s := stored{File: result.File{SchemaVersion: result.SchemaVersion}}
 	for i, f := range files {
 		if i == 0 {
 			s.Environment = f.Environment

@@ -104,9 +104,9 @@ func (s *stored) split() ([]*result.File, error) {
 	if len(s.Sources) == 0 {
 		return []*result.File{&s.File}, nil
 	}
-	errCount := fmt.Errorf("the rows of the sources do not add up to the %d results", len(s.Rows))
+	errCount := fmt.Errorf("the rows of the sources do not add up to the %d results", len(s.File.Rows))
 	var files []*result.File
-	rest := s.Rows
+	rest := s.File.Rows
 	for _, from := range s.Sources {
 		if from.Rows < 0 || from.Rows > len(rest) {
 			return nil, errCount

@@ -141,3 +141,36 @@ func TestTablesSayWhatEachBackendDid(t *testing.T) {
 	}
 	wantAll(t, render(t, "csv", f), f.Rows[0].Plan, f.Rows[1].Plan)
 }
+
+func TestUnknownOccupancyIsEmpty(t *testing.T) {
+	f := fixture()
+	f.Rows = f.Rows[:1]
+	r := &f.Rows[0]
+	r.OpaqueTasks, r.Achieved, r.Useful, r.OverTime = 2, 0, 0, nil
+	stored := render(t, "json", f)
+	if !strings.Contains(stored, `"occupancy_achieved":null,"occupancy_useful":null`) || strings.Count(stored, "occupancy_achieved") != 1 {
+		t.Errorf("JSON gives an occupancy:\n%s", stored)
+	}
+	f = must(Read(strings.NewReader(stored)))[0]
+	lines := must(csv.NewReader(strings.NewReader(render(t, "csv", f))).ReadAll())
+	for name, empty := range map[string]bool{"occupancy_achieved": true, "occupancy_useful": true, "occupancy_theoretical": false, "device_us": false} {
+		if cell := lines[1][slices.Index(lines[0], name)]; (cell == "") != empty {
+			t.Errorf("%s is %q", name, cell)
+		}
+	}
+	for _, format := range []string{"table", "markdown", "bench"} {
+		if out := render(t, format, f); strings.Contains(out, "achieved") || strings.Contains(out, "useful") {
+			t.Errorf("%s gives an occupancy:\n%s", format, out)
+		}
+	}
+}
+
+func TestANoteOfSomeRowsNamesThem(t *testing.T) {
+	f := fixture()
+	f.Rows = f.Rows[:3]
+	f.Rows[0].Notes, f.Rows[1].Notes, f.Rows[2].Notes = []string{"of all"}, []string{"of all", "of two"}, []string{"of all", "of two"}
+	out := render(t, "table", f)
+	if want := "  of all\n  " + f.Rows[1].Backend + ", " + f.Rows[2].Backend + ": of two\n"; !strings.Contains(out, want) {
+		t.Errorf("no %q in\n%s", want, out)
+	}
+}

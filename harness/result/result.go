@@ -67,7 +67,7 @@ type Row struct {
 	// Width is the number of tasks in the largest level, and TaskTime the mean time of one alone, if measured.
 	Width    int     `json:"width,omitempty"`
 	TaskTime float64 `json:"task_us,omitempty"`
-	// Notes say how the workload was made, and Warnings what to doubt in the timing.
+	// Notes say how the workload was made and run, and Warnings what to doubt in the timing.
 	Notes    []string `json:"notes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Sweep is set in the rows of a sweep.
@@ -124,6 +124,8 @@ type Traced struct {
 	DeviceTime float64 `json:"device_us"`
 	Achieved   float64 `json:"occupancy_achieved"`
 	Useful     float64 `json:"occupancy_useful"`
+	// OpaqueTasks counts the kernel tasks that only events could time. With any, the occupancies are unknown.
+	OpaqueTasks int `json:"opaque_tasks,omitempty"`
 	// CopyHidden is the share of copy time in which a kernel ran. It is nil without copies.
 	CopyHidden *float64 `json:"copy_hidden,omitempty"`
 	Marks      []Mark   `json:"marks,omitempty"`
@@ -133,6 +135,9 @@ type Traced struct {
 	// Timeline is kept only on request.
 	Timeline *Timeline `json:"timeline,omitempty"`
 }
+
+// HasOccupancy reports whether Achieved, Useful and OverTime were measured. It is false for a nil t.
+func (t *Traced) HasOccupancy() bool { return t != nil && t.OpaqueTasks == 0 }
 
 // A Path divides the device time along the chain of tasks that decided it: the
 // one that ended last, the last of its predecessors to end, and so on back.

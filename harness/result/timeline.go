@@ -22,6 +22,6 @@ type Bar struct {
 const (
 	TrackToDevice = -1
 	TrackToHost   = -2
-	// TrackOnDevice holds memsets and copies within the device that run as no kernel of ours.
+	// TrackOnDevice holds what events time within the device: memsets, copies and opaque kernel tasks.
 	TrackOnDevice = -3
 )

@@ -33,6 +33,9 @@ type Backend struct {
 // NeedsDeviceRuntime implements backends.Linked.
 func (b *Backend) NeedsDeviceRuntime() bool { return b.DeviceRuntime }
 
+// RunsKernelTasks implements backends.Launcher.
+func (b *Backend) RunsKernelTasks() bool { return true }
+
 // Environment implements backends.Process.
 func (b *Backend) Environment() []string { return b.Settings }
 

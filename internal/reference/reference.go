@@ -9,7 +9,7 @@ import (
 	"github.com/dagbench/dagbench/internal/parallel"
 )
 
-// Poison fills memory that a run must write. It is a NaN in both float types.
+// Poison fills memory that a run must write. It is a NaN in every float type.
 const Poison = 0xff
 
 // Initial returns the contents that buffer id has before a run.

@@ -31,11 +31,38 @@ func TestCompare(t *testing.T) {
 		"huge":             {dag.Float64, 0.1, bytesOf(2e300), bytesOf(1e300), "relative"},
 		"against zeros":    {dag.Float64, 0.1, bytesOf(1e-300), bytesOf(0.0), "relative"},
 		"NaN on both":      {dag.Float64, 0.1, bytesOf(nan), bytesOf(nan), "finite"},
+		"halves within":    {dag.Float16, 0.001, bytesOf[uint16](0x3c01, 0x4000), bytesOf[uint16](0x3c00, 0x4000), ""},
+		"halves beyond":    {dag.BFloat16, 0.001, bytesOf[uint16](0x3f81, 0x4000), bytesOf[uint16](0x3f80, 0x4000), "element 0 is 1.0078125, not 1"},
+		"poisoned halves":  {dag.Float16, 0.1, poison, poison, "finite"},
+		"signed bytes":     {dag.Int8, 0, bytesOf[int8](1, -2), bytesOf[int8](1, 2), "element 1 is -2, not 2"},
+		"past 2^53":        {dag.Uint64, 0, bytesOf[uint64](1<<63 + 1), bytesOf[uint64](1 << 63), "is 9223372036854775809, not"},
 		"poison on both":   {dag.Float32, 0, poison, poison, "finite"},
 	} {
 		err := Compare(&dag.Buffer{Type: c.kind, Tolerance: c.tolerance}, c.got, c.want)
 		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
 			t.Errorf("%s: got %v, want %q", name, err, c.fault)
+		}
+	}
+}
+
+func TestCompareWithAGivenAnswer(t *testing.T) {
+	inf, negativeZero := math.Inf(1), math.Copysign(0, -1)
+	want := bytesOf(math.NaN(), inf, 0, 100)
+	for _, c := range []struct {
+		tolerance float64
+		got       []byte
+		fault     string
+	}{
+		{0, want, ""},
+		{0, bytesOf(math.NaN(), inf, negativeZero, 100), "element 2 is -0 (0x8000000000000000), not 0 (0x0)"},
+		{0.02, bytesOf(-math.NaN(), inf, negativeZero, 101), ""},
+		{0.02, bytesOf(math.NaN(), inf, 0, 103), "relative L2 error 0.03"},
+		{0.02, bytesOf(math.NaN(), -inf, 0, 100), "element 1 is -Inf, not +Inf"},
+		{0.02, bytesOf(1, inf, 0, 100), "element 0 is 1, not NaN"},
+	} {
+		err := Compare(&dag.Buffer{Type: dag.Float64, Tolerance: c.tolerance, Expect: want}, c.got, want)
+		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
+			t.Errorf("%v within %v: got %v, want %q", dag.View[float64](c.got), c.tolerance, err, c.fault)
 		}
 	}
 }

@@ -65,7 +65,10 @@ func innerLength(n *dag.Nested, m dag.Memory, item int) int {
 // CheckTwins returns an error that names the first task that cannot run on the host.
 func CheckTwins(g *dag.Graph) error {
 	for id := range dag.TaskID(g.Len()) {
-		if t := g.Task(id); t.Kind() == dag.SyntheticTask || t.Kind() == dag.BodyTask && t.Body.Twin == nil {
+		switch t := g.Task(id); {
+		case t.Kind() == dag.KernelTask:
+			return fmt.Errorf("task %q is a CUDA kernel, which only a GPU runs", g.Name(id))
+		case t.Kind() == dag.SyntheticTask || t.Kind() == dag.BodyTask && t.Body.Twin == nil:
 			return fmt.Errorf("task %q has no Go twin", g.Name(id))
 		}
 	}

@@ -22,7 +22,7 @@ func (t *Timeline) steps() (steps []step, peak int) {
 		p, one := t.periods[id], step{kernels: 1}
 		if t.graph.Direction(id) != dag.OnDevice {
 			one = step{copies: 1, hostCopies: 1}
-		} else if t.graph.Task(id).Kind() != dag.BodyTask {
+		} else if t.isTransfer(id) {
 			one = step{copies: 1}
 		}
 		if p.length() > 0 {
@@ -106,7 +106,7 @@ func (t *Timeline) path() *result.Path {
 			wait(barriers[id], true)
 		}
 		wait(p.start, false)
-		if us := float64(period{now, p.end}.length()) / nsPerUS; t.graph.Task(id).Kind() == dag.BodyTask {
+		if us := float64(period{now, p.end}.length()) / nsPerUS; !t.isTransfer(id) {
 			path.Kernels += us
 		} else {
 			path.Copies += us

@@ -24,16 +24,15 @@ func warpSlots(device cuda.Properties) float64 {
 
 // Summary returns the figures of a run on that device.
 func (t *Timeline) Summary(device cuda.Properties) *result.Traced {
-	var resident, useful float64
-	for _, s := range t.spans {
-		resident += float64(s.End-s.Arrive) * float64(s.Resident)
-		useful += float64(s.End-s.Start) * float64(s.Warps)
-	}
-	capacity := warpSlots(device) * float64(max(t.whole.length(), 1))
-	r := &result.Traced{
-		DeviceTime: float64(t.whole.length()) / nsPerUS,
-		Achieved:   resident / capacity, Useful: useful / capacity,
-		CopyHidden: t.copyHidden(), OverTime: t.overTime(device), Path: t.path(),
+	r := &result.Traced{DeviceTime: float64(t.whole.length()) / nsPerUS, OpaqueTasks: t.OpaqueTasks(), CopyHidden: t.copyHidden(), Path: t.path()}
+	if r.HasOccupancy() {
+		var resident, useful float64
+		for _, s := range t.spans {
+			resident += float64(s.End-s.Arrive) * float64(s.Resident)
+			useful += float64(s.End-s.Start) * float64(s.Warps)
+		}
+		capacity := warpSlots(device) * float64(max(t.whole.length(), 1))
+		r.Achieved, r.Useful, r.OverTime = resident/capacity, useful/capacity, t.overTime(device)
 	}
 	for id := range dag.TaskID(t.graph.Len()) {
 		if t.graph.Task(id).Marked && len(t.byTask[id]) > 0 {
@@ -106,7 +105,7 @@ func (t *Timeline) Alone(device cuda.Properties, transferTime func(dag.TaskID) f
 	var work [3]float64 // by dag.Direction
 	for id := range dag.TaskID(g.Len()) {
 		task := g.Task(id)
-		if task.Kind() != dag.BodyTask {
+		if t.isTransfer(id) {
 			if alone[id] = transferTime(id); g.Direction(id) != dag.OnDevice {
 				work[g.Direction(id)] += alone[id]
 			}

@@ -79,6 +79,27 @@ func (t *Timeline) Coarseness(step float64) (warnings []string) {
 	return []string{fmt.Sprintf("the GPU's clock steps by %.3g us, too coarse for blocks of %.2g us: occupancy, the bound and the check of order are rough", step, total/blocks)}
 }
 
+func (t *Timeline) isTransfer(id dag.TaskID) bool {
+	kind := t.graph.Task(id).Kind()
+	return kind == dag.CopyTask || kind == dag.MemsetTask
+}
+
+// isOpaque says that a kernel task was timed from outside, by events, so that nothing is known of its blocks.
+func (t *Timeline) isOpaque(id dag.TaskID) bool {
+	spans := t.byTask[id]
+	return t.graph.Task(id).Kind() == dag.KernelTask && len(spans) == 1 && spans[0].Blocks == 1 && spans[0].Warps == 0
+}
+
+// OpaqueTasks counts the kernel tasks that were timed by events.
+func (t *Timeline) OpaqueTasks() (count int) {
+	for id := range dag.TaskID(t.graph.Len()) {
+		if t.isOpaque(id) {
+			count++
+		}
+	}
+	return count
+}
+
 func (t *Timeline) checkOnce(id dag.TaskID) error {
 	task, spans := t.graph.Task(id), t.byTask[id]
 	if len(spans) == 0 {
@@ -89,7 +110,7 @@ func (t *Timeline) checkOnce(id dag.TaskID) error {
 	}
 	// The backend chooses the parts of a nested task or a transfer, and the device those of a sized one.
 	want := max(spans[0].Blocks, 1)
-	if task.Kind() == dag.BodyTask && task.Nested == nil && task.Size == nil {
+	if !t.isTransfer(id) && !t.isOpaque(id) && task.Nested == nil && task.Size == nil {
 		want = uint32(task.Blocks)
 	}
 	seen := uint32(0)
@@ -119,7 +140,7 @@ func (t *Timeline) checkOrder() error {
 	for _, id := range g.Order() {
 		done[id] = t.periods[id].end
 		var skew uint64
-		if g.Task(id).Kind() != dag.BodyTask {
+		if t.isTransfer(id) || t.isOpaque(id) {
 			skew = uint64(backends.TransferSkew)
 		}
 		for _, pred := range g.Preds(id) {

@@ -190,3 +190,43 @@ func TestBarsOfManyBlocksMerge(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestKernelTasks(t *testing.T) {
+	var b dag.Builder
+	launch := &dag.Launch{Kernel: &dag.Kernel{Module: &dag.Module{}}, Grid: [3]int{1, 2}}
+	b.AddTask(dag.Task{Launch: launch}, b.AddTask(dag.Task{Launch: launch}))
+	g := build(t, &b)
+	blocks := func(task dag.TaskID, start, end uint64) []backends.Span {
+		spans := []backends.Span{span(task, start, end), span(task, start, end)}
+		spans[0].Blocks, spans[1].Blocks, spans[1].Block = 2, 2, 1
+		return spans
+	}
+	for name, c := range map[string]struct {
+		second   []backends.Span
+		fault    string
+		achieved float64 // zero if unknown
+	}{
+		"a span a block":         {blocks(1, 100, 200), "", 0.5},
+		"a block short":          {blocks(1, 100, 200)[:1], "block 1 of 2 never ran", 0},
+		"one block for all":      {[]backends.Span{span(1, 100, 200)}, "block 1 of 2 never ran", 0},
+		"a little early":         {blocks(1, 99, 200), "before its predecessor", 0},
+		"by events, within skew": {[]backends.Span{transfer(1, 90, 200)}, "", 0},
+		"by events, too early":   {[]backends.Span{transfer(1, 70, 200)}, "before its predecessor", 0},
+		"by events, twice":       {[]backends.Span{transfer(1, 100, 150), transfer(1, 150, 200)}, "more than once", 0},
+	} {
+		line, err := New(g, append(blocks(0, 0, 100), c.second...))
+		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
+			t.Errorf("%s: got %v, want %q", name, err, c.fault)
+		}
+		if err != nil {
+			continue
+		}
+		s, known := line.Summary(small), c.achieved > 0
+		if s.HasOccupancy() != known || s.Achieved != c.achieved || (s.OverTime != nil) != known || s.Path.Kernels != 200 {
+			t.Errorf("%s: got %+v with path %+v", name, s, s.Path)
+		}
+		if known && line.Alone(small, nil).Bound != 200 {
+			t.Errorf("%s: the bound is %v, not 200", name, line.Alone(small, nil).Bound)
+		}
+	}
+}

@@ -12,6 +12,20 @@ __device__ void accumulate(const T* got, const T* want, size_t n, double* total,
   if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(total, sum);
 }
 
+// Half floats, without the toolkit's headers.
+struct F16 {
+  unsigned short bits;
+  __device__ operator double() const {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+  }
+};
+struct BF16 {
+  unsigned short bits;
+  __device__ operator double() const { return __uint_as_float(unsigned(bits) << 16); }
+};
+
 #define EXACT(name, T)                                                                    \
   extern "C" __global__ void name(const T* got, const T* want, size_t n, double* total) { \
     accumulate(got, want, n, total, [](T a, T b) { return a != b ? 1.0 : 0.0; });         \
@@ -23,5 +37,7 @@ __device__ void accumulate(const T* got, const T* want, size_t n, double* total,
 
 EXACT(check_bytes, unsigned char)
 EXACT(check_words, unsigned)
+SQUARED(check_f16, F16)
+SQUARED(check_bf16, BF16)
 SQUARED(check_f32, float)
 SQUARED(check_f64, double)

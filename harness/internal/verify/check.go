@@ -6,6 +6,7 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/element"
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
@@ -54,9 +55,10 @@ type deviceCheck struct {
 	limit  float64
 }
 
-func squaredNorm[T float32 | float64](data []byte) (sum float64) {
-	for _, v := range dag.View[T](data) {
-		sum += float64(v) * float64(v)
+func squaredNorm(t dag.Type, data []byte) (sum float64) {
+	for i := range len(data) / t.Size() {
+		v := element.Float(t, element.Get(t, data, i))
+		sum += v * v
 	}
 	return sum
 }
@@ -76,13 +78,10 @@ func (w *Workspace) loadChecks(scope *cuda.Scope) error {
 			continue
 		}
 		name, count, norm := "check_words", len(want)/4, 0.0
-		switch {
-		case buffer.Type == dag.Uint8:
+		if element.IsFloat(buffer.Type) && buffer.Tolerance > 0 {
+			name, count, norm = "check_"+buffer.Type.String(), buffer.Len, squaredNorm(buffer.Type, want)
+		} else if len(want)%4 != 0 {
 			name, count = "check_bytes", len(want)
-		case buffer.Type == dag.Float32 && buffer.Tolerance > 0:
-			name, norm = "check_f32", squaredNorm[float32](want)
-		case buffer.Type == dag.Float64 && buffer.Tolerance > 0:
-			name, count, norm = "check_f64", buffer.Len, squaredNorm[float64](want)
 		}
 		args := cuda.Args{
 			uint64(w.Store.Addresses[id]), uint64(cuda.Upload(scope, want)), uint64(count), uint64(w.distances.Add(8 * len(w.checks))),

@@ -29,13 +29,18 @@ func Expect(g *dag.Graph, seed uint64) *Expected {
 	for id := range dag.TaskID(g.Len()) {
 		g.Task(id).Touches(func(r dag.Ref, a dag.Access) { written[r.Buffer] = written[r.Buffer] || a != dag.Reads })
 	}
+	given, allGiven := make(dag.Memory, len(g.Buffers())), true
 	for id, b := range g.Buffers() {
 		if written[id] || b.Fill == nil {
 			e.changed = append(e.changed, dag.BufferID(id))
 		}
 		if b.Output {
 			e.Outputs = append(e.Outputs, dag.BufferID(id))
+			given[id], allGiven = b.Expect, allGiven && b.Expect != nil
 		}
+	}
+	if allGiven && len(e.Outputs) > 0 {
+		e.want = given
 	}
 	if g.Oracle() == nil {
 		e.noTwin = reference.CheckTwins(g)
@@ -120,13 +125,16 @@ func (e *Expected) solveOnHost() error {
 	return e.learn(func(id dag.BufferID) ([]byte, error) { return m[id], nil })
 }
 
-// learn takes what read returns as the expected outputs.
+// learn takes what read returns as the expected outputs, but for those that the graph gives.
 func (e *Expected) learn(read func(dag.BufferID) ([]byte, error)) (err error) {
 	if len(e.Outputs) == 0 {
 		return errors.New("no buffer is an output, so nothing could be verified")
 	}
 	want := make(dag.Memory, len(e.Graph.Buffers()))
 	for _, id := range e.Outputs {
+		if want[id] = e.Graph.Buffers()[id].Expect; want[id] != nil {
+			continue
+		}
 		if want[id], err = read(id); err != nil {
 			return err
 		}

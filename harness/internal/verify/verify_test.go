@@ -16,6 +16,8 @@ type standIn struct {
 	backends.Executable
 	body func(out []uint32)
 	out  []uint32
+	// calls has a letter for each Claim and Submit.
+	calls string
 }
 
 func (s *standIn) Prepare(_ *dag.Graph, t backends.Target) (backends.Executable, error) {
@@ -23,7 +25,8 @@ func (s *standIn) Prepare(_ *dag.Graph, t backends.Target) (backends.Executable,
 	return s, nil
 }
 
-func (s *standIn) Submit() error { s.body(s.out); return nil }
+func (s *standIn) Claim() error  { s.calls += "c"; return nil }
+func (s *standIn) Submit() error { s.calls += "s"; s.body(s.out); return nil }
 func (s *standIn) Wait() error   { return nil }
 func (s *standIn) Close() error  { return nil }
 
@@ -48,7 +51,10 @@ func TestPoisonNeverBecomesTheExpectedOutput(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		switch err := w.solveSerially(&standIn{body: c.body}); {
+		serial := &standIn{body: c.body}
+		switch err := w.solveSerially(serial); {
+		case serial.calls != "cscs":
+			t.Errorf("%s: the calls were %q; want a Claim before each of two runs", name, serial.calls)
 		case c.want != nil && (err != nil || !slices.Equal(dag.View[uint32](w.want[out]), c.want)):
 			t.Errorf("%s: expects %v, with error %v; want %v", name, w.want, err, c.want)
 		case c.want == nil && (err == nil || w.want != nil):
@@ -65,6 +71,7 @@ func TestCheckKernelsTakeWhatTheyAreGiven(t *testing.T) {
 template <class T> __device__ constexpr int elementBytes(void (*)(const T*, const T*, size_t, double*)) { return sizeof(T); }
 static_assert(sizeof(size_t) == 8 && sizeof(void*) == 8 && sizeof(double) == 8);
 static_assert(elementBytes(check_bytes) == 1 && elementBytes(check_words) == 4);
+static_assert(elementBytes(check_f16) == 2 && elementBytes(check_bf16) == 2);
 static_assert(elementBytes(check_f32) == 4 && elementBytes(check_f64) == 8);`
 	if _, err := testenv.Toolkit(t).Compile(cuda.Source{Text: checkSource + asserts, Arch: 90}); err != nil {
 		t.Error(err)

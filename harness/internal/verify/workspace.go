@@ -42,7 +42,7 @@ func (e *Expected) OnHost() (*Workspace, error) {
 	return &Workspace{Expected: e, Store: s, Target: backends.Target{Memory: s.Memory}}, nil
 }
 
-// OnDevice returns a workspace that the scope owns. Serial is the reference if a body has no Go twin.
+// OnDevice returns a workspace that the scope owns. Serial is the reference if a task has no Go twin.
 func (e *Expected) OnDevice(scope *cuda.Scope, toolkit *cuda.Toolkit, serial backends.Backend) (*Workspace, error) {
 	copies := 0
 	for _, b := range e.Graph.Buffers() {
@@ -82,9 +82,9 @@ func (e *Expected) OnDevice(scope *cuda.Scope, toolkit *cuda.Toolkit, serial bac
 // Poison is an ordinary integer, so one run alone would take what no task writes for the answer.
 func (w *Workspace) solveSerially(serial backends.Backend) (err error) {
 	if serial == nil {
-		return errors.New("a body has no Go twin, and the harness no serial backend")
+		return errors.New("a task has no Go twin, and the harness no serial backend")
 	}
-	x, err := serial.Prepare(w.Graph, w.Target)
+	x, err := backends.Prepare(serial, w.Graph, w.Target)
 	if err != nil {
 		return err
 	}
@@ -105,8 +105,11 @@ func (w *Workspace) solveSerially(serial backends.Backend) (err error) {
 }
 
 func (w *Workspace) checkWritten(id dag.BufferID, poisoned []byte) error {
-	// Equal bytes differ only by not being finite, which each backend's row will say.
-	if err := w.compare(id, poisoned); err != nil && !bytes.Equal(poisoned, w.want[id]) {
+	// Each backend's row will say if an output is not the one given, or has equal bytes that are not finite.
+	if w.Graph.Buffers()[id].Expect != nil || bytes.Equal(poisoned, w.want[id]) {
+		return nil
+	}
+	if err := w.compare(id, poisoned); err != nil {
 		return fmt.Errorf("an output is not wholly written, depends on memory that nothing fills or writes, or varies from run to run: %w", err)
 	}
 	return nil

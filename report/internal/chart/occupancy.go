@@ -15,7 +15,7 @@ import (
 // Runs differ in length a hundredfold, so each is stretched to the same width.
 func (p Palette) Occupancy(k *rank.Ranking) *Chart {
 	const mostSteps = 40
-	rows := slices.DeleteFunc(k.BestOfEach(), func(e rank.Entry) bool { return e.Traced == nil || len(e.OverTime) == 0 })
+	rows := slices.DeleteFunc(k.BestOfEach(), func(e rank.Entry) bool { return !e.HasOccupancy() || len(e.OverTime) == 0 })
 	var labels, notes []string
 	var curves [][]float64
 	peak := 0.0

@@ -37,7 +37,7 @@ func Bench(w io.Writer, files ...*result.File) error {
 		if row.Kernels != nil {
 			line.Values = append(line.Values, benchfmt.Value{Value: row.Theoretical, Unit: "occupancy-theoretical"})
 		}
-		if row.Traced != nil {
+		if row.HasOccupancy() {
 			line.Values = append(line.Values, benchfmt.Value{Value: row.Achieved, Unit: "occupancy-achieved"})
 		}
 		for _, us := range row.Samples {

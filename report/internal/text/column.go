@@ -57,6 +57,15 @@ func traced(value func(*result.Traced) string) func(rank.Entry) string {
 	return timed(optional(func(t *result.Timing) *result.Traced { return t.Traced }, value))
 }
 
+func occupancy(value func(*result.Traced) string) func(rank.Entry) string {
+	return traced(func(t *result.Traced) string {
+		if !t.HasOccupancy() {
+			return ""
+		}
+		return value(t)
+	})
+}
+
 func bounded(value func(*result.Timing) float64) func(rank.Entry) string {
 	return timed(func(t *result.Timing) string {
 		if t.Bound == 0 {

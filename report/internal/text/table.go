@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/plain"
@@ -37,8 +38,8 @@ func tableColumns(best float64) []column[rank.Entry] {
 			return strconv.Itoa(k.SpillBytes)
 		})},
 		{"occ. max", ofKernels(func(k *result.Kernels) string { return percent(k.Theoretical) })},
-		{"achieved", traced(func(t *result.Traced) string { return percent(t.Achieved) })},
-		{"useful", traced(func(t *result.Traced) string { return percent(t.Useful) })},
+		{"achieved", occupancy(func(t *result.Traced) string { return percent(t.Achieved) })},
+		{"useful", occupancy(func(t *result.Traced) string { return percent(t.Useful) })},
 		{"copy hidden", copyHidden(percent)},
 	}
 }
@@ -70,9 +71,9 @@ func SectionOf(k *rank.Ranking) Section {
 	return s
 }
 
-// remarks lists the outcome, the workload's notes, and then what each row has to say.
+// remarks lists the outcome, the notes, and then what each row has to say.
 func remarks(k *rank.Ranking) []string {
-	list := slices.Clone(k.Entries[0].Notes)
+	list := notes(k.Entries)
 	if outcome := k.Outcome(); outcome != "" {
 		list = slices.Insert(list, 0, outcome)
 	}
@@ -81,6 +82,24 @@ func remarks(k *rank.Ranking) []string {
 			if remark != "" {
 				list = append(list, e.Label+": "+remark)
 			}
+		}
+	}
+	return list
+}
+
+// notes gives each note once, with the rows that have it unless all that were measured do.
+func notes(entries []rank.Entry) (list []string) {
+	holders := map[string][]string{}
+	for _, e := range entries {
+		for _, note := range e.Notes {
+			if holders[note] = append(holders[note], e.Label); len(holders[note]) == 1 {
+				list = append(list, note)
+			}
+		}
+	}
+	for i, note := range list {
+		if slices.ContainsFunc(entries, func(e rank.Entry) bool { return rank.Measured(e.Row) && !slices.Contains(e.Notes, note) }) {
+			list[i] = strings.Join(holders[note], ", ") + ": " + note
 		}
 	}
 	return list

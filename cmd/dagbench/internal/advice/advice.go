@@ -32,7 +32,7 @@ type Advice struct {
 	Tried      int         `json:"tried"`
 	OutOfTime  bool        `json:"out_of_time,omitempty"`
 	// Rows are the candidates' measurements, in the same order.
-	Rows []result.Row `json:"results"`
+	Rows result.Rows `json:"results"`
 }
 
 // A Candidate is how one backend stands against the recommended one.

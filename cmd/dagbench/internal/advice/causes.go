@@ -84,7 +84,7 @@ func spending(r result.Row) map[Kind]float64 {
 // trickles says that tasks have a grid each, and start a few at a time on a device
 // with room for more. They then end in the order of their levels with no barrier.
 func trickles(r result.Row) bool {
-	return r.Kernels != nil && 4*grids(r) > r.Tasks && 2*r.Path.PeakTasks < r.Width && 4*r.Achieved < r.Theoretical
+	return r.Kernels != nil && r.HasOccupancy() && 4*grids(r) > r.Tasks && 2*r.Path.PeakTasks < r.Width && 4*r.Achieved < r.Theoretical
 }
 
 // grids estimates the kernels of a run. One launch may be a graph of any size, unless blocks wait in it for work.
@@ -173,6 +173,9 @@ func evidence(kind Kind, winner, loser result.Row) string {
 		}
 		return "transfers hold up the longest chain for " + duration(spending(loser)[Copies])
 	case Execution:
+		if !loser.HasOccupancy() || !winner.HasOccupancy() {
+			return fmt.Sprintf("the longest chain's kernels take %s, against %s", duration(spending(loser)[Execution]), duration(spending(winner)[Execution]))
+		}
 		return fmt.Sprintf("useful occupancy %.1f%%, against %.1f%%", 100*loser.Useful, 100*winner.Useful)
 	}
 	return fmt.Sprintf("at most %d at once, against %d", loser.Path.PeakTasks, winner.Path.PeakTasks)

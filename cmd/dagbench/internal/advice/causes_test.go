@@ -2,6 +2,7 @@ package advice
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dagbench/dagbench/harness/result"
@@ -61,5 +62,13 @@ func TestCauses(t *testing.T) {
 		if !slices.Equal(got, c.want) || total > c.loser.Median-winner.Median+1e-9 {
 			t.Errorf("%s: got %q for %v us, want %q", name, got, total, c.want)
 		}
+	}
+}
+
+func TestUnknownOccupancyIsNoEvidence(t *testing.T) {
+	opaque := func(r *result.Row) { r.OpaqueTasks, r.Achieved, r.Useful = 1, 0, 0 }
+	got := causes(traced(result.Path{Kernels: 90, PeakTasks: 5}, opaque), traced(result.Path{Kernels: 400, Barrier: 400, PeakTasks: 5}, opaque), 0)
+	if len(got) != 2 || got[0].Kind != Barriers || got[1].Kind != Execution || strings.Contains(got[1].Evidence, "occupancy") {
+		t.Errorf("got %+v", got)
 	}
 }

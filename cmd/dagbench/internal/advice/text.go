@@ -105,6 +105,14 @@ func (a *Advice) remarks() []string {
 	for _, remark := range slices.Concat(a.Rows[0].Notes, a.Rows[0].Warnings) {
 		lines = append(lines, "Note: "+remark)
 	}
+	told := slices.Clone(a.Rows[0].Notes)
+	for _, r := range a.Rows {
+		for _, note := range r.Notes {
+			if !slices.Contains(told, note) {
+				told, lines = append(told, note), append(lines, fmt.Sprintf("Note on %s: %s", r.Backend, note))
+			}
+		}
+	}
 	return lines
 }
 
