@@ -48,6 +48,11 @@ type parts struct {
 	oracle  func(Memory)
 }
 
+// Grow makes room for that many more tasks and edges, which saves copying them as they are added.
+func (b *Builder) Grow(tasks, edges int) {
+	b.tasks, b.edges = slices.Grow(b.tasks, tasks), slices.Grow(b.edges, edges)
+}
+
 // AddBuffer adds a buffer.
 func (b *Builder) AddBuffer(buf Buffer) BufferID {
 	b.buffers = append(b.buffers, buf)

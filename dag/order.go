@@ -78,12 +78,13 @@ func (g *Graph) cycle(waiting []int32) *CycleError {
 // The number of levels is the graph's depth.
 func (g *Graph) Levels() [][]TaskID {
 	depth := make([]int32, g.Len())
-	var levels [][]TaskID
-	start := 0
-	for i, id := range g.order {
+	for _, id := range g.order {
 		for _, p := range g.Preds(id) {
 			depth[id] = max(depth[id], depth[p]+1)
 		}
+	}
+	levels, start := make([][]TaskID, 0, slices.Max(depth)+1), 0
+	for i, id := range g.order {
 		if int(depth[id]) > len(levels) {
 			levels, start = append(levels, g.order[start:i:i]), i
 		}

@@ -36,6 +36,8 @@ type Task struct {
 	// Load estimates how much of one SM's throughput a block takes, from 0
 	// (unknown or little) to 1.
 	Load float64
+	// CostAssumed says that Cost is a guess, made for a task that a file gave none.
+	CostAssumed bool
 	// Marked asks for the task's finish time in the results.
 	Marked bool
 	// Submitter numbers the host thread that issues the task, on backends that

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"regexp"
+	"slices"
 )
 
 // A TaskError says what is wrong with one task.
@@ -40,10 +42,11 @@ func (g *Graph) validate() error {
 		}
 	}
 	clear(names)
+	mayRepeat := g.mayRepeatName()
 	bodies := map[*Body]bool{}
 	for id := range TaskID(g.Len()) {
 		t := g.Task(id)
-		if t.Name != "" {
+		if mayRepeat && t.Name != "" {
 			if names[t.Name] {
 				return g.Errorf(id, "defined twice")
 			}
@@ -60,6 +63,18 @@ func (g *Graph) validate() error {
 		}
 	}
 	return g.validateLocals()
+}
+
+// mayRepeatName compares hashes of the tasks' names, which take a tenth of the memory that a map of them would.
+func (g *Graph) mayRepeatName() bool {
+	hashes, seed := make([]uint64, 0, g.Len()), maphash.MakeSeed()
+	for i := range g.tasks {
+		if name := g.tasks[i].Name; name != "" {
+			hashes = append(hashes, maphash.String(seed, name))
+		}
+	}
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes)) < len(hashes)
 }
 
 func (b *Buffer) validate() error {

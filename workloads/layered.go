@@ -33,8 +33,8 @@ func layered(o *spec.Options) func() (*dag.Graph, error) {
 	longCost := costOptions(o, "long_", costRange{2000, 4000}, "a long task")
 	seed := seedOption(o, "the edges and costs")
 	return func() (*dag.Graph, error) {
-		// CheckSize reports the tasks first, so the bound only keeps the product from overflowing.
-		if err := dag.CheckSize(tasks, min(tasks-width, dag.MaxTasks)*degree); err != nil {
+		// checkSize reports the tasks first, so the bound only keeps the product from overflowing.
+		if err := checkSize(tasks, min(tasks-width, dag.MaxTasks)*degree); err != nil {
 			return nil, err
 		}
 		types := []dag.Synthetic{{Type: "compute"}, {Type: "memory"}, {Type: "shared"}, {Type: "registers"}}

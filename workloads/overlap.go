@@ -15,7 +15,7 @@ func packets(o *spec.Options) func() (*dag.Graph, error) {
 	p := newPipeline(o)
 	return func() (*dag.Graph, error) {
 		batches, total := (count+batch-1)/batch, count*size
-		if err := dag.CheckSize(3*batches, 2*batches); err != nil {
+		if err := checkSize(3*batches, 2*batches); err != nil {
 			return nil, err
 		}
 		p.partitioned = true

@@ -69,9 +69,9 @@ func (p pattern) checkSize(steps int) error {
 		lo, hi := p.points(t)
 		tasks += hi - lo
 	}
-	// CheckSize reports the tasks first, so the bound only keeps the product from overflowing.
+	// checkSize reports the tasks first, so the bound only keeps the product from overflowing.
 	lo, hi := p.points(0)
-	return dag.CheckSize(tasks, min(tasks-(hi-lo), dag.MaxTasks)*p.degree)
+	return checkSize(tasks, min(tasks-(hi-lo), dag.MaxTasks)*p.degree)
 }
 
 // window depends on the points from i-left to i+right.

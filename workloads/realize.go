@@ -5,14 +5,19 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/suggest"
 )
 
 // idleCost is the microseconds that a task takes to load its inputs and store its output.
 const idleCost = 0.3
+
+// largeGraph is the number of tasks at which copying a graph takes tens of megabytes.
+const largeGraph = 1 << 17
 
 func findKind(syntheticType string) (*syntheticKind, error) {
 	for i, k := range syntheticKinds {
@@ -49,6 +54,10 @@ func Realize(g *dag.Graph, c Calibration) (*dag.Graph, error) {
 	synthetic, standIns := r.starts[g.Len()] > 0, findStandIns(g)
 	if !synthetic && len(standIns) == 0 {
 		return g, nil
+	}
+	if g.Len() > largeGraph {
+		// What reading or generating it left behind would otherwise add to the copy.
+		debug.FreeOSMemory()
 	}
 	b := g.Edit()
 	r.marks = linkStandIns(g, b, standIns)
@@ -101,6 +110,10 @@ func (r *realizer) layOut() error {
 	}
 	if r.mixed {
 		inputs *= 2
+	}
+	// The graph is copied too.
+	if err := hostmem.Take(16*(tasks*(argRest+1)+inputs) + 180*r.g.Len() + 16*r.g.Edges()); err != nil && tasks > 0 {
+		return err
 	}
 	r.args = make([]dag.Arg, 0, tasks*(argRest+1)+inputs)
 	return nil

@@ -25,7 +25,7 @@ func fanout(o *spec.Options) func() (*dag.Graph, error) {
 		if join {
 			tasks, edges = tasks+1, 2*width
 		}
-		if err := dag.CheckSize(tasks, edges); err != nil {
+		if err := checkSize(tasks, edges); err != nil {
 			return nil, err
 		}
 		var b dag.Builder
@@ -50,7 +50,7 @@ func hetero(o *spec.Options) func() (*dag.Graph, error) {
 	iters := o.Int("iters", 100, 0, 1<<25-1, "rounds of mixing in the shortest tasks; the longest do 128 times as many")
 	seed := seedOption(o, "the edges and lengths")
 	return func() (*dag.Graph, error) {
-		if err := dag.CheckSize(width*steps, 2*width*(steps-1)); err != nil {
+		if err := checkSize(width*steps, 2*width*(steps-1)); err != nil {
 			return nil, err
 		}
 		var lengths [8]dag.Synthetic
@@ -77,7 +77,7 @@ func randomGraph(o *spec.Options) func() (*dag.Graph, error) {
 	seed := seedOption(o, "the edges")
 	iters := itersOption(o)
 	return func() (*dag.Graph, error) {
-		if err := dag.CheckSize(tasks, (tasks-1)*degree); err != nil {
+		if err := checkSize(tasks, (tasks-1)*degree); err != nil {
 			return nil, err
 		}
 		random := rand.New(namedSource(seed, "random"))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/spec"
 )
@@ -58,4 +59,13 @@ func Build(text string) (*dag.Graph, error) {
 		return nil, fmt.Errorf("workload %q: %w", text, err)
 	}
 	return g, nil
+}
+
+// checkSize refuses a graph past the limits or the host's memory, before it is generated.
+func checkSize(tasks, edges int) error {
+	if err := dag.CheckSize(tasks, edges); err != nil {
+		return err
+	}
+	// Growing lists leave copies behind.
+	return hostmem.Take(450*tasks + 48*edges)
 }

@@ -15,15 +15,35 @@ import (
 
 // Check returns an error unless that many more bytes fit, or there is no telling.
 func Check(bytes int) error {
-	root := os.DirFS("/")
-	if bytes <= available(root) {
-		return nil
-	}
-	debug.FreeOSMemory()
-	if free := available(root); bytes > free {
+	if free := Available(bytes); bytes > free {
 		return fmt.Errorf("the buffers and their copies need %d MiB of host memory, and %d MiB are available", bytes>>20, free>>20)
 	}
 	return nil
+}
+
+// Available returns the bytes that the process can still take. It collects garbage first if they are fewer than wanted.
+func Available(wanted int) int {
+	root := os.DirFS("/")
+	if free := min(available(root), mappable(root)); wanted <= free {
+		return free
+	}
+	debug.FreeOSMemory()
+	return min(available(root), mappable(root))
+}
+
+// mappable returns what is left under ulimit -v and -d, past which Go crashes.
+// It counts no memory that Go has mapped and could use again, which may be in small pieces.
+func mappable(root fs.FS) int {
+	limits, _ := fs.ReadFile(root, "proc/self/limits")
+	status, _ := fs.ReadFile(root, "proc/self/status")
+	free := math.MaxInt
+	for limitKey, usedKey := range map[string]string{"Max address space": "VmSize:", "Max data size": "VmData:"} {
+		if limit, ok := field(string(limits), limitKey); ok {
+			kib, _ := field(string(status), usedKey)
+			free = min(free, max(limit-kib<<10, 0))
+		}
+	}
+	return free
 }
 
 // available returns the least of what the machine and this process's control groups have left.

@@ -25,3 +25,23 @@ func TestTheTightestLimitCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestProcessLimitsCount(t *testing.T) {
+	for limits, want := range map[string]int{
+		"Max data size   unlimited  unlimited  bytes\nMax address space   unlimited  unlimited  bytes\n": math.MaxInt,
+		"Max data size   unlimited  unlimited  bytes\nMax address space   9000  unlimited  bytes\n":      808,
+		"Max data size   1100  unlimited  bytes\nMax address space   9000  unlimited  bytes\n":           76,
+	} {
+		root := fstest.MapFS{"proc/self/limits": {Data: []byte(limits)}, "proc/self/status": {Data: []byte("VmSize:\t  8 kB\nVmData:\t 1 kB\n")}}
+		if got := mappable(root); got != want {
+			t.Errorf("with %q, %d bytes can be mapped; want %d", limits, got, want)
+		}
+	}
+}
+
+func TestMeterRefusesWhatCannotFit(t *testing.T) {
+	var m Meter
+	if small, large := m.Take(step), m.Take(1<<60); small != nil || large == nil {
+		t.Errorf("got %v and %v", small, large)
+	}
+}
