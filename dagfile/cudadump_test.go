@@ -39,6 +39,7 @@ func TestDumpsKeepShapesThroughExport(t *testing.T) {
 	expert := []string{"256x64+6912", "256x128+0", "128x64+6912"}
 	for path, want := range map[string][]string{
 		"testdata/dump-verbose.dot": {"800 of 255", "24x128+512", "800 device to pageable"},
+		"testdata/dump-hip.dot":     {"240 of 3", "24x64+256", "1x256+0"},
 		"testdata/dump-brief.dot":   {"1024 pinned to device", "64 of 7", "1x32+0", "1x32+0", "1x256+0", "1x256+0"},
 		"../examples/torch-experts.dot": slices.Concat([]string{"524288 pinned to device"}, slices.Repeat(expert, 4),
 			[]string{"1024x128+0", "256x128+0", "524288 device to pinned"}),

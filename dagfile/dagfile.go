@@ -3,8 +3,6 @@
 package dagfile
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +15,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/costs"
 	"github.com/dagbench/dagbench/dagfile/internal/cudadump"
+	"github.com/dagbench/dagbench/dagfile/internal/dax"
 	"github.com/dagbench/dagbench/dagfile/internal/dot"
 	"github.com/dagbench/dagbench/dagfile/internal/jsonfile"
 	"github.com/dagbench/dagbench/dagfile/internal/matrixmarket"
@@ -24,6 +23,7 @@ import (
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
 	"github.com/dagbench/dagbench/dagfile/internal/saga"
 	"github.com/dagbench/dagbench/dagfile/internal/stg"
+	"github.com/dagbench/dagbench/dagfile/internal/taskflow"
 	"github.com/dagbench/dagbench/dagfile/internal/wfformat"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
@@ -34,8 +34,8 @@ type Options struct {
 	// zero, costs in microseconds stay as they are, and others are scaled so
 	// that the median task takes 5 us.
 	CostScale float64
-	// Costs is the path of a CSV file of task or kernel names and durations in
-	// microseconds, which replace the file's and are not scaled.
+	// Costs is the path of a table of task or kernel names and durations, such
+	// as a profiler writes. They replace the file's and are not scaled.
 	Costs string
 }
 
@@ -48,6 +48,7 @@ type format struct {
 
 var formats = []format{
 	{[]string{".json"}, regexp.MustCompile(`^\s*\{\s*"`), readJSON},
+	{[]string{".xml", ".dax"}, regexp.MustCompile(`(?s)^\s*<.*adag\b`), dax.Read},
 	{[]string{".yaml", ".yml"}, regexp.MustCompile(`(?m)^(version|tasks) *:`), native.ReadYAML},
 	{[]string{".mtx"}, regexp.MustCompile(`(?i)^\s*%+MatrixMarket`), matrixmarket.Read},
 	{[]string{".dot", ".gv"}, regexp.MustCompile(`(?im)^\s*(strict\s+)?(di)?graph\b[^{]*\{`), readDOT},
@@ -92,7 +93,7 @@ func parse(path, text string, scale float64, table *costs.Table) (*dag.Graph, er
 	g.AddInput(path)
 	g.Check(textfile.Place{}, formats[i].read(g, text))
 	// A task's cost is the table's, else the file's, else an assumed one.
-	if g.ScaleCosts(scale); table != nil {
+	if g.ScaleCosts(scale); table != nil && g.Err == nil {
 		g.Check(textfile.Place{}, table.Apply(g))
 	}
 	g.AssumeCosts()
@@ -109,36 +110,38 @@ func chooseFormat(path, text string) int {
 
 // readJSON tells the JSON formats apart by their top-level keys.
 func readJSON(g *parsed.Graph, text string) error {
-	text = jsonfile.WithoutComments(text)
-	var file struct {
-		TaskGraph *saga.TaskGraph    `json:"task_graph"`
-		Workflow  *wfformat.Workflow `json:"workflow"`
-		// SAGA also saves a task graph by itself.
-		Dependencies, Version, Tasks json.RawMessage
-	}
-	switch err := jsonfile.Decode(text, &file); {
-	case err != nil:
+	file, err := jsonfile.Parse(g, text)
+	if err != nil {
 		return err
-	case file.TaskGraph != nil:
-		return file.TaskGraph.Read(g)
-	case file.Workflow != nil:
-		return file.Workflow.Read(g)
-	case file.Version == nil && file.Dependencies != nil:
-		var bare saga.TaskGraph
-		return cmp.Or(jsonfile.Decode(text, &bare), bare.Read(g))
-	case file.Version == nil && file.Tasks == nil:
-		return errors.New(`unknown JSON format: it has no "version" and "tasks" (native), "task_graph" (SAGA) or "workflow" (WfFormat)`)
 	}
-	return native.ReadJSON(g, text)
+	top := map[string]jsonfile.Value{}
+	for field := range file.Fields {
+		top[strings.ToLower(field.Key)] = field
+	}
+	switch {
+	case top["task_graph"].Present():
+		return saga.Read(g, top["task_graph"])
+	case top["workflow"].Present():
+		return wfformat.Read(g, top["workflow"])
+	case !top["version"].Present() && top["dependencies"].Present():
+		// SAGA also saves a task graph by itself.
+		return saga.Read(g, file)
+	case top["version"].Present() || top["tasks"].Present():
+		return native.ReadJSON(g, file)
+	}
+	return errors.New(`unknown JSON format: it has no "version" and "tasks" (native), "task_graph" (SAGA) or "workflow" (WfFormat)`)
 }
 
 func readDOT(g *parsed.Graph, text string) error {
-	file, err := dot.Parse(text)
-	switch {
-	case err != nil:
+	file, err := dot.Parse(g, text)
+	if err != nil {
 		return err
-	case cudadump.Is(file):
+	}
+	if cudadump.Is(file) {
 		return cudadump.Read(g, file)
+	}
+	if err := taskflow.Splice(g, file); err != nil {
+		return err
 	}
 	return file.Read(g)
 }
@@ -151,7 +154,7 @@ func WriteYAML(w io.Writer, g *dag.Graph) error { return native.Write(w, g, nati
 // WriteJSON is WriteYAML in JSON.
 func WriteJSON(w io.Writer, g *dag.Graph) error { return native.Write(w, g, native.JSON) }
 
-// WriteDOT writes the shape of g for Graphviz and for Read: names, edges, costs,
+// WriteDOT writes the shape of g for Graphviz and for Read: notes, names, edges, costs,
 // launch shapes, and the sizes of copies and memsets. Bodies and data are left
 // out, so a task with a body reads back as a synthetic one.
 func WriteDOT(w io.Writer, g *dag.Graph) error { return dot.Write(w, g) }

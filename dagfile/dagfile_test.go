@@ -24,7 +24,7 @@ func fixture(t testing.TB, name string) string {
 	return string(data)
 }
 
-func tempFile(t *testing.T, name, text string) string {
+func tempFile(t testing.TB, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -33,7 +33,7 @@ func tempFile(t *testing.T, name, text string) string {
 	return path
 }
 
-func mustRead(t *testing.T, path string, o Options) *dag.Graph {
+func mustRead(t testing.TB, path string, o Options) *dag.Graph {
 	t.Helper()
 	g, err := Read(path, o)
 	if err != nil {
@@ -64,6 +64,7 @@ const diamond = "a:2.5 b:5<a c:5<a d:10<b<c"
 var diamonds = map[string]string{
 	"diamond-saga.json":     diamond,
 	"diamond-wfformat.json": diamond,
+	"diamond.dax":           diamond,
 	"diamond.json":          diamond,
 	"diamond.yaml":          diamond,
 	"diamond.dot":           diamond,
@@ -107,6 +108,22 @@ func TestForms(t *testing.T) {
 		{"nested.dot", "digraph{{a {b}}->subgraph{c->d}}", "a:5 b:5 c:5<a<b d:5<a<b<c", ""},
 		{"html.dot", `digraph{node[size="4,4"] a[label=<<b>x -- y</b>>]}`, "a:5", ""},
 		{"edgecost.dot", "digraph{a->b[cost=9]}", "a:5 b:5<a", "warning: line 1 gives an edge a cost"},
+		{"list.dot", "digraph{x, y [cost=2]; x, y -> z, w};", "x:2 y:2 z:5<x<y w:5<x<y", ""},
+		{"joined.dot", `digraph{"x" + /* and */ "y" -> z; xy [cost="1" + "2"]}`, "xy:12 z:5<xy", ""},
+		{"unset.dot", `digraph{node[cost=9] x[cost=""] y}`, "x:5 y:9", "assumed for 1 task"},
+		{"reopened.dot", "digraph{subgraph s{node[cost=7] x} y; subgraph s{z} y -> subgraph s{}}", "x:7<y y:5 z:7<y", ""},
+		{"scoped.dot", "digraph{subgraph s{node[cost=7] x} subgraph t{subgraph s{y}}}", "x:7 y:5", ""},
+		{"quotedarrow.dot", `digraph{"x → y" -> z [label=a→b]}`, "x → y:5 z:5<x → y", ""},
+		{"spaces.dot", "digraph{\nread all -> z}", "read:5 all:5 z:5<all", `warning: line 2 makes a task of "read"`},
+		{"plural.dot", "digraph{nodes [cost=1]; x -> z}", "nodes:1 x:5 z:5<x", `makes a task of "nodes"`},
+		{"brackets.dot", "digraph{x cost=1}", "x:5", "warning: line 1 gives the graph a cost"},
+		{"cluster.dot", "digraph{w -> x; subgraph cluster_x {y}}", "w:5 x:5<w y:5", ""},
+		{"counted.stg", "4\n0 0 0\n1 2 1 0\n2 2 1 1\n3 0 1 2\n", "1:5 2:5<1", "includes the dummy entry and exit"},
+		{"noexit.stg", "3\n0 0 0\n1 2 0\n2 2 1 1\n", "1:5 2:5<1", "no dummy exit"},
+		{"repeated.json", `{"workflow":{"tasks":[{"name":"x","id":1},{"name":"x","id":2,"parents":[1]},{"name":"y","parents":["2"]}]}}`, "x#1:5 x#2:5<x#1 y:5<x#2", "NAME#ID"},
+		{"files.json", `{"workflow":{"tasks":[{"name":"y","files":[{"link":"input","name":"f"}]},{"name":"x","files":[{"link":"output","name":"f"}]}]}}`, "y:5<x x:5", "name no parents"},
+		{"files15.json", `{"workflow":{"specification":{"tasks":[{"id":"x","outputFiles":["f"]},{"id":"y","inputFiles":["f"],"outputFiles":["f"]},{"id":"z","inputFiles":["f"]}]}}}`, "x:5 y:5<x z:5<y", ""},
+		{"files.xml", `<adag><job id="x"><uses name="f" link="output"/></job><job id="y"><uses name="f" link="input"/></job></adag>`, "x:5 y:5<x", "name no parents"},
 		{"bare.json", `{"tasks":[{"name":1,"cost":0},{"name":2,"cost":3}],"dependencies":[{"source":1,"target":"2"}]}`, "1:0 2:5<1", "median"},
 		{"old.json", `{"workflow":{"jobs":[{"name":"b","id":"2","runtime":3,"parents":["a"]},{"name":"a","runtime":1}]}}`, "b:7.5<a a:2.5", ""},
 		{"emoji.json", "{\"version\":1,\n\t\"tasks\":[{\"name\":\"\\ud83d\\ude00\\/\",\"after\":null}]}", "😀/:5", ""},
@@ -122,6 +139,8 @@ func TestForms(t *testing.T) {
 			}
 			if c.note != "" && !hasNote(g, c.note) {
 				t.Errorf("notes %q lack %q", g.Notes(), c.note)
+			} else if c.note == "" && hasNote(g, "warning") {
+				t.Errorf("the notes are %q", g.Notes())
 			}
 		})
 	}
@@ -158,7 +177,21 @@ func TestErrorsNameFilePlaceAndCause(t *testing.T) {
 		{"f.dot", "digraph {\na [label=\"x", "f.dot:2: a string or comment starts here"},
 		{"f.dot", "digraph {\na [x y]}", `f.dot:2: invalid DOT: unexpected "y"`},
 		{"f.dot", "digraph {a} digraph {b}", "f.dot:1: a second graph starts here"},
-		{"f.dot", "digraph {subgraph s {a} b -> subgraph s {}}", `f.dot:1: subgraph "s" is reopened`},
+		{"f.dot", "digraph {\na → b}", `f.dot:2: '→' is no arrow`},
+		{"f.dot", "digraph {a –> b}", `f.dot:1: '–' is no arrow`},
+		{"f.dot", "digraph {a <- b; c -> d}", `f.dot:1: "<-" is no arrow`},
+		{"f.dot", "digraph {a <- b}", `f.dot:1: "<-" is no arrow`},
+		{"f.dot", "digraph {a => b}", `f.dot:1: invalid DOT: unexpected ">"`},
+		{"f.dot", "digraph {“read all” -> b}", `f.dot:1: '“' is no quote`},
+		{"f.dot", "digraph {a -> b； b -> c}", `f.dot:1: '；' is a wide form; write ';'`},
+		{"f.dot", "digraph {a -> b\u200b; b -> c}", "invisible character U+200B"},
+		{"f.dot", "digraph {a -> ... -> z}", `f.dot:1: "..." would be a task`},
+		{"f.dot", `digraph {"a" + b}`, `f.dot:1: invalid DOT: unexpected "b"`},
+		{"f.dot", `digraph {a [copy="device to pinned"]}`, `f.dot:1: task "a": a copy needs its size`},
+		{"f.dot", `digraph {a [memset=1]}`, `f.dot:1: task "a": a memset needs its size`},
+		{"f.dot", `digraph {a [memset=1, copy="device to device", bytes=4]}`, "both a copy and a memset"},
+		{"f.dot", `digraph {graph_1_node_0 [label="0\nk<<<(x),2>>>"]}`, "its launch is not of the form"},
+		{"f.dot", `digraph {subgraph cluster_a {label=m1; p0x1 [label="x [m1]"]}}`, `f.dot:1: module "m1" is part of itself`},
 		{"f.dot", "digraph " + strings.Repeat("{", 1e5), "f.dot:1: nesting is deeper"},
 		{"f.dot", "digraph {{" + strings.Repeat("a ", 1e4) + "} -> {" + strings.Repeat("b ", 1e4) + "}}", "f.dot:1: 100000000 edges are more"},
 		{"f.dot", "digraph {graph_1_node_0 [label=\"0\nk\"]\ngraph_1_node_0 -> graph_1_node_1}", `f.dot:3: node "graph_1_node_1": unknown task`},
@@ -168,12 +201,23 @@ func TestErrorsNameFilePlaceAndCause(t *testing.T) {
 		{"f.json", saga(`{"name":"load"}`, `{"source":"load","target":"laod"}`), `f.json: dependencies[0]: unknown task "laod"; did you mean "load"?`},
 		{"f.json", saga(`{"name":"a","cost":-2}`, ""), `f.json: tasks[0]: task "a": cost -2 is negative`},
 		{"f.json", saga("\n"+`{"name":"a","cost":NaN}`, ""), `f.json:2: invalid JSON at "{\"name\":\"a\",\"cost\":NaN}],"`},
-		{"f.json", saga(`{"name":"a","cost":"x"}`, ""), "f.json:1: task_graph.tasks.cost must be a finite number"},
+		{"f.json", saga(`{"name":"a","cost":"x"}`, ""), "f.json:1: cost must be a finite number"},
 		{"f.json", `{"task_graph":{"tasks":[{"name":"a"}]}}`, `f.json: the task graph has no "dependencies"`},
 		{"f.json", `{"workflow":{"specification":{"tasks":[{"id":"a","parents":["z"]}]}}}`, `f.json: specification.tasks[0]: unknown task "z"`},
 		{"f.json", `{"nodes":[]}`, "f.json: unknown JSON format"},
 		{"f.json", "{\"version\": 1,\n\"tasks\": [\n{\"cots\": 1}]}", `f.json:3: in a task: unknown key "cots"; did you mean "cost"?`},
 		{"f.json", `{"version":1,"tasks":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}", "f.json:1: nesting is deeper"},
+
+		{"f.json", `{"workflow":{"tasks":[{"name":"a","id":1},{"name":"a","id":2},{"name":"b","parents":["a"]}]}}`, `tasks[2]: several tasks are called "a"`},
+		{"f.json", `{"workflow":{"tasks":[{"name":"a"},{"name":"a"}]}}`, `tasks[1]: task "a" is defined twice`},
+		{"f.json", "{\"version\":1,\"tasks\":[{},\nnull]}", "f.json:2: a task is empty"},
+		{"f.json", "[1]", "f.json:1: the file must be an object"},
+
+		{"f.xml", "<html></html>", `f.xml:1: the XML starts with "html"`},
+		{"f.xml", "<adag>\n<job id='a'></adag>", "f.xml:2: invalid XML"},
+		{"f.xml", "<adag>\n<job id='a' runtime='1,5'/></adag>", `f.xml:2: task "a": runtime "1,5" is not a number`},
+		{"f.xml", "<adag><job id='a'/><child ref='a'>\n<parent ref='z'/></child></adag>", `f.xml:2: unknown task "z"`},
+		{"f.xml", "<adag>" + strings.Repeat("<x>", 2000), "f.xml:1: nesting is deeper"},
 
 		{"f.stg", "1\n0 0 0\n1 1 1 7\n2 0 1 1", "f.stg:3: unknown task"},
 		{"f.stg", "1\n0 0 0\n1 1 1 1\n2 0 1 1", `f.stg:3: task "1" depends on itself`},
@@ -230,7 +274,7 @@ func TestTruncationIsNeverSilent(t *testing.T) {
 		}
 		text := fixture(t, name)
 		for n := range len(text) {
-			if g, err := parse(name, text[:n], 0, nil); err == nil && outline(g) != want {
+			if g, err := parse(name, text[:n], 0, nil); err == nil && outline(g) != want && !hasNote(g, "truncated") {
 				t.Errorf("the first %d bytes of %s read as %s", n, name, outline(g))
 			}
 		}
@@ -256,6 +300,27 @@ func TestExamples(t *testing.T) {
 		g := mustRead(t, filepath.Join("..", "examples", name), Options{})
 		if got := [3]int{g.Len(), g.Edges(), len(g.Levels())}; got != want || hasNote(g, "warning") {
 			t.Errorf("%s: tasks, edges and depth are %v, want %v; notes %q", name, got, want, g.Notes())
+		}
+	}
+}
+
+func TestTaskflowClustersRunBeforeTheirTasks(t *testing.T) {
+	const outer = `p0x1 -> p0x2; p0x2 -> p0x3; `
+	for name, c := range map[string]struct{ text, want string }{
+		"subflow drawn from its sinks": {outer + "subgraph cluster_p0x2 {p0xa -> p0xb -> p0x2; p0xc -> p0x2}", "1 2<1<b<c 3<2 a<1 b<a c<1"},
+		"subflow drawn from its first": {outer + "subgraph cluster_p0x2 {p0xa -> p0xb} p0xa -> p0x2 [ltail=cluster_p0x2]", "1 2<1<b 3<2 a<1 b<a"},
+		"nested subflows":              {outer + "subgraph cluster_p0x2 {p0xa; subgraph cluster_p0xa {p0xb}}", "1 2<1<a 3<2 a<1<b b<1"},
+		"module of an old version":     {outer + `p0x2 [label="x [Taskflow: y]"] subgraph cluster_p0x9 {label="Taskflow: y"; p0xa}`, "1 2<1<a 3<2 a<1"},
+		"module run twice": {
+			outer + `p0x2, p0x3 [label="x [m1]"] subgraph cluster_p0x9 {label=m1; p0xa -> p0xb}`,
+			"1 2<1<b 3<2<b@2 a<1 b<a a@2<2 b@2<a@2",
+		},
+	} {
+		g := mustRead(t, tempFile(t, "g.dot", "digraph Taskflow {"+c.text+"}"), Options{})
+		for _, g := range []*dag.Graph{g, reread(t, "g.dot", g)} {
+			if got := strings.NewReplacer("p0x", "", ":5", "").Replace(outline(g)); got != c.want {
+				t.Errorf("%s: got %s, want %s", name, got, c.want)
+			}
 		}
 	}
 }

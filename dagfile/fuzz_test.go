@@ -37,10 +37,16 @@ func fuzzReader(f *testing.F, seeds ...string) {
 func FuzzSAGA(f *testing.F)         { fuzzReader(f, "diamond-saga.json") }
 func FuzzWfFormat(f *testing.F)     { fuzzReader(f, "diamond-wfformat.json") }
 func FuzzDOT(f *testing.F)          { fuzzReader(f, "diamond.dot", "diamond-daggen.dot") }
-func FuzzCUDADump(f *testing.F)     { fuzzReader(f, "dump-brief.dot", "dump-verbose.dot") }
+func FuzzCUDADump(f *testing.F)     { fuzzReader(f, "dump-brief.dot", "dump-verbose.dot", "dump-hip.dot") }
+func FuzzDAX(f *testing.F)          { fuzzReader(f, "diamond.dax") }
 func FuzzSTG(f *testing.F)          { fuzzReader(f, "diamond.stg") }
 func FuzzMatrixMarket(f *testing.F) { fuzzReader(f, "diamond.mtx") }
 func FuzzNativeYAML(f *testing.F)   { fuzzReader(f, "version1.yaml", "diamond.yaml") }
+
+func FuzzTaskflow(f *testing.F) {
+	f.Add(`digraph {p0x1 -> p0x2; p0x1, p0x2 [label="x [m1]"] subgraph cluster_a {label=m1; p0xa -> p0xb; subgraph cluster_p0xb {p0xc -> p0xb}}}`)
+	fuzzReader(f, "diamond.dot")
+}
 
 func FuzzNativeJSON(f *testing.F) {
 	g, err := Read("testdata/version1.yaml", Options{})
@@ -57,7 +63,10 @@ func FuzzNativeJSON(f *testing.F) {
 
 func FuzzCostTable(f *testing.F) {
 	f.Add("name;duration (ms)\na;1\n\"b\";2us\n")
-	graph := fixture(f, "diamond.dot")
+	for _, text := range profiles {
+		f.Add(text)
+	}
+	graph := dumpOf("_Z5scalePf<<<4,64>>>", "_ZN2la3sumILi2ELb1EEEvPKfPf<<<1,32>>>", "_Z5scalePf<<<4,64>>>", "a")
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := costs.Parse("costs.csv", text)
 		if err != nil {
@@ -70,8 +79,8 @@ func FuzzCostTable(f *testing.F) {
 }
 
 func FuzzNPY(f *testing.F) {
-	f.Add([]byte(fixture(f, "table.npy")))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Add(fixture(f, "table.npy"))
+	f.Fuzz(func(t *testing.T, data string) {
 		if a, err := npy.Parse(data); err == nil && (len(a.Data) == 0 || len(a.Data)%a.Type.Size() != 0) {
 			t.Errorf("%d bytes are accepted as %v", len(a.Data), a.Type)
 		}

@@ -56,7 +56,7 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	}, 4)
 	b.AddTask(dag.Task{Name: "timed", Synthetic: &dag.Synthetic{Type: "memory"}, Cost: 2000, Blocks: 4, Load: 0.5})
 	b.AddTask(dag.Task{Synthetic: &dag.Synthetic{Rounds: 100}}, 7)
-	b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 5}, 8)
+	b.AddTask(dag.Task{Synthetic: &dag.Synthetic{}, Cost: 5, CostAssumed: true}, 8)
 	want, err := b.Build()
 	if err != nil {
 		t.Fatal(err)
@@ -117,7 +117,7 @@ func TestBadArrays(t *testing.T) {
 		"Fortran order": strings.NewReplacer("False", "True", "}", "} ").Replace(good),
 		"not a NumPy":   strings.Replace(good, "\n", " ", 1),
 	} {
-		if _, err := npy.Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := npy.Parse(data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -131,6 +131,16 @@ func TestUnorderedWritersAreWarnedOfOnce(t *testing.T) {
 			if strings.Count(strings.Join(g.Notes(), ""), `warning: tasks "a" and "b" are unordered and touch buffer "x"`) != want {
 				t.Errorf("with concurrent: %s the notes are %q", declared, g.Notes())
 			}
+		}
+	}
+}
+
+func TestArraysOfEveryVersion(t *testing.T) {
+	const header = "{'descr': '|u1', 'fortran_order': False, 'shape': (3,), }\n"
+	length := string(rune(len(header))) + "\x00"
+	for _, start := range []string{"\x01\x00" + length, "\x02\x00" + length + "\x00\x00", "\x03\x00" + length + "\x00\x00"} {
+		if a, err := npy.Parse("\x93NUMPY" + start + header + "abc"); err != nil || a.Data != "abc" || !slices.Equal(a.Shape, []int{3}) {
+			t.Errorf("version %d: got %v, %v", start[0], a, err)
 		}
 	}
 }

@@ -80,7 +80,7 @@ func drawBuffer(t *rapid.T, name string) dag.Buffer {
 	}
 	b.Fill = rapid.SampledFrom([]fill.Func{
 		nil, fill.Zeros, fill.Random(&b, fill.DefaultRange(b.Type)), fill.Random(&b, fill.Range{Lo: 1, Hi: 9}),
-		fill.Pattern(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern")),
+		fill.Pattern(string(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern"))),
 	}).Draw(t, "fill")
 	return b
 }
@@ -161,6 +161,11 @@ func TestRoundTrip(t *testing.T) {
 			}
 		}
 		again := reread(t, "g.dot", g)
+		for _, note := range g.Notes() {
+			if !slices.Contains(again.Notes(), note) {
+				t.Fatalf("DOT drops the note %q", note)
+			}
+		}
 		for id := range dag.TaskID(g.Len()) {
 			got, want := again.Task(id), g.Task(id)
 			if got.Name != want.Name || !slices.Equal(again.Preds(id), g.Preds(id)) || export.StatesCost(want) && got.Cost != want.Cost ||
@@ -193,6 +198,16 @@ func TestWritersReportAFailedWrite(t *testing.T) {
 	for name, write := range writers {
 		if err := write(w, g); !errors.Is(err, full) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestExportKeepsNotesAndWhichCostsAreAssumed(t *testing.T) {
+	g := mustRead(t, tempFile(t, "g.dot", `digraph {a -> b [cost=1]; b [cost=2]}`), Options{})
+	for name := range writers {
+		again := reread(t, name, g)
+		if len(g.Notes()) != 2 || !slices.Equal(again.Notes(), g.Notes()) || !again.Task(0).CostAssumed || again.Task(1).CostAssumed {
+			t.Errorf("%s has the notes %q, and the tasks %+v and %+v", name, again.Notes(), again.Task(0), again.Task(1))
 		}
 	}
 }

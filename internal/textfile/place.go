@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 )
 
@@ -52,9 +53,9 @@ func (e *placedError) Unwrap() error { return e.err }
 // InFile puts the file and the place before err, which may be nil.
 func InFile(path string, err error) error {
 	placed, ok := errors.AsType[*placedError](err)
-	switch {
-	case err == nil:
-		return nil
+	switch failed, _ := errors.AsType[*fs.PathError](err); {
+	case err == nil, !ok && failed != nil && failed.Path == path:
+		return err
 	case !ok:
 		return fmt.Errorf("%s: %w", path, err)
 	case placed.at.List != "":

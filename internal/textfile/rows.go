@@ -18,35 +18,50 @@ var (
 	spacedComma = regexp.MustCompile(`, *\t|\t *,`)
 )
 
-// separator returns the one that the last row uses, since the first may be a title.
+// separator returns the one that most of the first rows use, since some may be titles.
 func separator(text string) rune {
-	var last string
-	for l := range strings.Lines(text) {
-		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
-			last = l
+	votes, winner := map[rune]int{}, ','
+	for l := range strings.Lines(text[:min(len(text), 64<<10)]) {
+		var vote rune
+		switch l = quotedField.ReplaceAllString(strings.TrimSpace(l), ""); {
+		case strings.HasPrefix(l, "# "):
+			continue
+		case strings.Contains(l, ";"):
+			vote = ';'
+		case strings.Contains(l, "\t") && !spacedComma.MatchString(l):
+			vote = '\t'
+		case strings.Contains(l, ","):
+			vote = ','
+		default:
+			continue
+		}
+		if votes[vote]++; votes[vote] >= votes[winner] {
+			winner = vote
 		}
 	}
-	switch last = quotedField.ReplaceAllString(last, ""); {
-	case strings.Contains(last, ";"):
-		return ';'
-	case strings.Contains(last, "\t") && !spacedComma.MatchString(last):
-		return '\t'
-	}
-	return ','
+	return winner
 }
 
-// Rows visits each row of a table with commas, semicolons or tabs, but for the empty
-// ones and those that start with the comment character. It places the first error.
-func Rows(text string, comment rune, visit func(Row) error) error {
+// Rows visits each row of a table with commas, semicolons or tabs, but for the empty ones, and
+// places the first error. A row's fields are valid until the next. Comments are left to visit.
+func Rows(text string, visit func(Row) error) error {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.Comment, r.FieldsPerRecord = separator(text), comment, -1
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator(text), -1, true
 	r.TrimLeadingSpace = r.Comma != '\t'
 	for {
+		start := r.InputOffset()
 		fields, err := r.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+		var at Place
+		switch bad, _ := errors.AsType[*csv.ParseError](err); {
+		case errors.Is(err, csv.ErrBareQuote):
+			// Comments and the messages of profilers have quotes anywhere.
+			at, fields = Line(bad.StartLine), strings.Split(text[start:r.InputOffset()], string(r.Comma))
+		case bad != nil:
 			return Line(bad.StartLine).Wrap(bad.Err)
-		} else if fields == nil {
+		case fields == nil:
 			return nil
+		default:
+			at.N, _ = r.FieldPos(0)
 		}
 		used := 0
 		for i := range fields {
@@ -54,10 +69,18 @@ func Rows(text string, comment rune, visit func(Row) error) error {
 				used = i + 1
 			}
 		}
-		if n, _ := r.FieldPos(0); used > 0 {
-			if err := visit(Row{Line(n), fields[:used]}); err != nil {
-				return Line(n).Wrap(err)
+		// Excel takes a first line such as "sep=;" for a hint.
+		if used > 0 && (at.N > 1 || !strings.HasPrefix(fields[0], "sep=")) {
+			if err := visit(Row{at, fields[:used]}); err != nil {
+				return at.Wrap(err)
 			}
 		}
 	}
+}
+
+var spreadsheetError = regexp.MustCompile(`^#([A-Z/0]+[!?]|N/A|#+)$`)
+
+// IsComment reports whether a row starts with "#", other than in a cell such as #DIV/0!.
+func (r Row) IsComment() bool {
+	return strings.HasPrefix(r.Fields[0], "#") && (len(r.Fields) == 1 || !spreadsheetError.MatchString(r.Fields[0]))
 }

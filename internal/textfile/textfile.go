@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/dagbench/dagbench/internal/hostmem"
 )
 
 // Limits on input, which docs/files.md states.
@@ -28,38 +30,53 @@ var (
 	ErrTooDeep   = fmt.Errorf("nesting is deeper than the limit of %d", MaxNesting)
 )
 
-// ReadBytes returns a file's contents, or ErrTooLarge if they pass the limit.
-func ReadBytes(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
-		return nil, InFile(path, ErrTooLarge)
-	}
-	// A pipe has no size to check beforehand.
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, InFile(path, ErrTooLarge)
-	}
-	return data, err
+// ReadRaw returns a file's bytes as they are.
+func ReadRaw(path string) (string, error) {
+	data, err := read(path, MaxBytes, transform.Nop)
+	return data, InFile(path, err)
 }
 
-var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// read stops at the first error, and returns what came before it.
+func read(path string, limit int64, decoder transform.Transformer) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	// A pipe has no size to check beforehand, so room is made as it is needed.
+	var out strings.Builder
+	for in, room := transform.NewReader(f, decoder), info.Size()+1; ; room = int64(out.Len()) {
+		if max(info.Size(), int64(out.Len())) > limit {
+			return "", ErrTooLarge
+		}
+		if err := hostmem.Take(2*out.Len() + int(room)); err != nil {
+			return "", err
+		}
+		out.Grow(int(room))
+		if _, err := io.CopyN(&out, in, min(room, limit+1-int64(out.Len()))); errors.Is(err, io.EOF) {
+			return out.String(), nil
+		} else if err != nil {
+			return out.String(), err
+		}
+	}
+}
 
 // Parse gives parse a file's text, with every line ending in "\n", and names the file in its error.
 // Bytes that are not text are an error, since replacing them could merge two names.
 func Parse[T any](path string, limit int64, parse func(text string) (T, error)) (result T, err error) {
-	data, err := ReadBytes(path, limit)
-	if err != nil {
-		return result, err
+	text, err := read(path, limit, unicode.BOMOverride(encoding.UTF8Validator))
+	if err == nil && strings.Contains(text, "\r") {
+		err = hostmem.Take(len(text))
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
-	if text := newlines.Replace(string(data)); err != nil {
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
 		err = LineAt(text, len(text)).Errorf("this is not UTF-8 text; save the file as UTF-8")
-	} else {
-		result, err = parse(text)
+	}
+	if err == nil {
+		result, err = parse(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"))
 	}
 	return result, InFile(path, err)
 }

@@ -1,4 +1,4 @@
-// Package cudadump reads what cudaGraphDebugDotPrint writes.
+// Package cudadump reads what cudaGraphDebugDotPrint and hipGraphDebugDotPrint write.
 package cudadump
 
 import (
@@ -22,12 +22,13 @@ import (
 //	{KERNEL | {ID | 1 (topoId: 2) | name\<\<\<\{16,8\},64,0\>\>\>} | ...}
 //
 // and a brief one is the node's number and then, on lines of their own, a
-// kernel's name, or a type and its details such as MEMCPY and (HtoD,4096).
+// kernel's name, or a type and its details such as MEMCPY and (HtoD,4096). HIP puts
+// the sides of a launch in round brackets.
 var (
 	nodeName     = regexp.MustCompile(`^(graph_\d+)_node_\d+$`)
-	labelParts   = regexp.MustCompile(`^\s*(?:\{|\d+(?: \(topoId: \d+\))?\s*\n)\s*([^|\n}]*)\s*((?s).*)`)
+	labelParts   = regexp.MustCompile(`^\s*(?:\{|\d+(?: \(topoId: \d+\))?\s*\n)\s*([^|\n}]*)((?s).*)`)
 	otherType    = regexp.MustCompile(`^(EMPTY|HOST|GRAPH|CONDITIONAL|MEM_(ALLOC|FREE)|(EVENT|WAIT|EXT|BATCH)_[A-Z_]+|graph_\d+)\b`)
-	kernelLaunch = regexp.MustCompile(`([^|\n]*?)\s*(?:<<<(\{[\d, ]+\}|\d+), *(\{[\d, ]+\}|\d+)(?:, *(\d+))?>>>)`)
+	kernelLaunch = regexp.MustCompile(`([^|\n]*?)\s*(?:<<<([{(][\d, ]+[})]|\d+), *([{(][\d, ]+[})]|\d+)(?:, *(\d+))?>>>)`)
 	kernelID     = regexp.MustCompile(`\{ID *\|[^|]*\| *([^|}]*)`)
 	copyKind     = regexp.MustCompile(`\b([HDAP])to([HDAP])\b(?: \(([^)]*)\)|, *(\d+))?`)
 	copySide     = regexp.MustCompile(`\{(?:Width|Height|Depth) *\| *(\d+)\}`)
@@ -60,8 +61,11 @@ type reader struct {
 // Read adds a task for each node of a dump, and the edges.
 func Read(g *parsed.Graph, f *dot.File) error {
 	r := reader{g, nil, map[string]int{}, map[dag.TaskID][]string{}}
+	g.Reserve(len(f.Nodes), len(f.Edges))
 	for _, n := range f.Nodes {
-		r.node = n
+		if r.node = n; g.Err != nil {
+			return g.Err
+		}
 		r.add(f.Label(n))
 	}
 	g.Notef("a CUDA graph dump has no code: synthetic work stands in for its kernels, and each copy has buffers of its own")
@@ -75,7 +79,7 @@ func Read(g *parsed.Graph, f *dot.File) error {
 
 func (r *reader) check(err error) {
 	if err != nil {
-		r.g.Check(textfile.Line(r.node.Line), fmt.Errorf("node %q: %w", r.node.Name, err))
+		r.g.Check(r.node.At(), fmt.Errorf("node %q: %w", r.node.Name, err))
 	}
 }
 
@@ -109,27 +113,30 @@ func (r *reader) add(label string) {
 		t, kernel = r.kernel(head + details)
 	}
 	t.Name = r.node.Name
-	r.g.Add(t, parsed.Origin{At: textfile.Line(r.node.Line), Kernel: kernel, Costed: kernel == ""})
+	r.g.Add(t, parsed.Origin{At: r.node.At(), Kernel: kernel, Costed: kernel == ""})
 }
 
 // empty keeps the place in the graph of a node that does no work on the device.
 func (r *reader) empty(nodeType string) dag.Task {
 	r.gaps[nodeType+" nodes become empty tasks"]++
-	return dag.Task{Synthetic: &dag.Synthetic{}, Threads: dag.WarpSize}
+	return dag.Task{Synthetic: parsed.Synthetic("", 0), Threads: dag.WarpSize}
 }
 
 func (r *reader) kernel(text string) (t dag.Task, name string) {
-	t.Synthetic = &dag.Synthetic{}
+	t.Synthetic = parsed.Synthetic("", 0)
 	m := kernelLaunch.FindStringSubmatch(text)
+	if m == nil && strings.Contains(text, "<<<") {
+		r.check(errors.New("its launch is not of the form <<<blocks,threads,shared>>>"))
+	}
 	if m == nil {
 		r.gaps[fmt.Sprintf("one block of %d threads is assumed; a verbose dump has the launch shapes", dag.DefaultThreads)]++
 		if id := kernelID.FindStringSubmatch(text); id != nil {
 			text = id[1]
 		}
-		name, _, _ = strings.Cut(text, "\n")
+		name, _, _ = strings.Cut(strings.TrimSpace(text), "\n")
 		return t, cmp.Or(strings.TrimSpace(name), "KERNEL")
 	}
-	dimensions := func(s string) []string { return strings.Split(strings.Trim(s, "{}"), ",") }
+	dimensions := func(s string) []string { return strings.Split(strings.Trim(s, "{}()"), ",") }
 	t.Blocks = r.number(textfile.Product("the number of blocks", dimensions(m[2]), math.MaxInt32))
 	t.Threads = r.number(textfile.Product("the number of threads", dimensions(m[3]), dag.MaxThreads))
 	t.Shared = r.number(textfile.Int("shared memory", cmp.Or(m[4], "0"), 0, math.MaxInt32))
@@ -171,7 +178,7 @@ func (r *reader) memset(text string) dag.Task {
 			switch strings.TrimSpace(keys[i]) {
 			case "value":
 				value = values[i]
-			case "elementSize", "width", "height":
+			case "elementSize", "width", "height", "depth":
 				extent = append(extent, values[i])
 			}
 		}
@@ -210,7 +217,7 @@ func (r *reader) spliceChildren(f *dot.File) error {
 	// A graph comes before its children, so a sink inherits its successors before it passes them on.
 	launcher := map[string]dag.TaskID{}
 	for _, id := range slices.Sorted(maps.Keys(r.launches)) {
-		at := textfile.Line(f.Nodes[id].Line)
+		at := f.Nodes[id].At()
 		for _, child := range r.launches[id] {
 			first, launched := launcher[child]
 			if child == graphOf(id) || launched && first == id {

@@ -112,7 +112,10 @@ func quote(s string) string { return `"` + escaper.Replace(s) + `"` }
 func unquote(token string) string {
 	switch token[0] {
 	case '"':
-		return unescaper.Replace(token[1 : len(token)-1])
+		if strings.Contains(token, `\`) {
+			return unescaper.Replace(token[1 : len(token)-1])
+		}
+		fallthrough
 	case '<':
 		return token[1 : len(token)-1]
 	}

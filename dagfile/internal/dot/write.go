@@ -11,13 +11,20 @@ import (
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// Write writes the shape of g.
+// noteKey is the attribute of the graph that is set once for each note.
+const noteKey = "note"
+
+// Write writes the shape and the notes of g.
 func Write(w io.Writer, g *dag.Graph) error {
 	return export.Write(w, g, func(out *bytes.Buffer, names []string) { write(out, g, names) })
 }
 
 func write(out *bytes.Buffer, g *dag.Graph, names []string) {
-	out.WriteString("digraph {\n  node [shape=box];\n")
+	out.WriteString("digraph {\n")
+	for _, note := range g.Notes() {
+		fmt.Fprintf(out, "  %s=%s;\n", noteKey, quote(strings.ToValidUTF8(note, "\ufffd")))
+	}
+	out.WriteString("  node [shape=box];\n")
 	for id := range dag.TaskID(g.Len()) {
 		attrs := attributes(g, g.Task(id))
 		// Graphviz would draw "&lt;" as "<", and its own number for a name that starts with "%".

@@ -10,12 +10,23 @@ import (
 	"unicode/utf8"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
 // Write gives write a name for each task, and sends w the whole file unless it
 // is too large to read back. So write may stop once it has passed textfile.MaxBytes.
 func Write(w io.Writer, g *dag.Graph, write func(out *bytes.Buffer, names []string)) error {
+	// A buffer that doubles as it grows takes about three times its text.
+	size := 100*g.Len() + 30*g.Edges()
+	for _, b := range g.Buffers() {
+		if b.Fill != nil {
+			size += b.Bytes()
+		}
+	}
+	if err := hostmem.Take(3 * min(size, textfile.MaxBytes)); err != nil {
+		return err
+	}
 	names := distinctNames(g)
 	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
 		return fmt.Errorf("the name of task %q is not UTF-8 text", names[i])
@@ -44,7 +55,7 @@ func distinctNames(g *dag.Graph) []string {
 	return names
 }
 
-// StatesCost is true even of a zero cost where Read would otherwise assume one.
+// StatesCost is true even of a zero cost where Read would otherwise assume one, and false of an assumed one.
 func StatesCost(t *dag.Task) bool {
-	return t.Cost != 0 || t.Kind() == dag.SyntheticTask && t.Synthetic.Rounds == 0
+	return !t.CostAssumed && (t.Cost != 0 || t.Kind() == dag.SyntheticTask && t.Synthetic.Rounds == 0)
 }

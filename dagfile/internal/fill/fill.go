@@ -16,7 +16,7 @@ type Func = func(seed uint64, data []byte)
 func Zeros(uint64, []byte) {}
 
 // Pattern repeats pattern, which is one element or all of them.
-func Pattern(pattern []byte) Func {
+func Pattern(pattern string) Func {
 	return func(_ uint64, data []byte) {
 		for n := copy(data, pattern); n < len(data); n *= 2 {
 			copy(data[n:], data[:n])

@@ -47,10 +47,11 @@ func Read(g *parsed.Graph, text string) error {
 	if m.above > 0 {
 		g.Notef("entries above the diagonal are left out: %d of %d", m.above, m.entries)
 	}
+	g.Reserve(m.rows, m.entries-m.above)
 	for i, columns := range m.below {
 		slices.Sort(columns)
 		columns = slices.Compact(columns)
-		g.AddSynthetic("row"+strconv.Itoa(i+1), new(float64(len(columns)+1)), parsed.Origin{})
+		g.AddSynthetic("row"+strconv.Itoa(i+1), float64(len(columns)+1), parsed.Origin{Costed: true})
 		for _, column := range columns {
 			g.Link(column, dag.TaskID(i), textfile.Place{})
 		}
@@ -88,6 +89,9 @@ func (m *sparsity) parseSize(g *parsed.Graph, at textfile.Place, fields []string
 	if rows != columns {
 		return fmt.Errorf("a triangular solve needs a square matrix, not %d by %d", rows, columns)
 	}
+	if err := g.Memory.Take(24 * rows); err != nil {
+		return err
+	}
 	m.rows, m.declared, m.below = rows, entries, make([][]dag.TaskID, rows)
 	return nil
 }
@@ -109,5 +113,5 @@ func (m *sparsity) parseEntry(g *parsed.Graph, at textfile.Place, fields []strin
 	} else if row < column {
 		m.above++
 	}
-	return nil
+	return g.Memory.Take(12)
 }

@@ -16,9 +16,9 @@ import (
 
 var defaultTolerances = map[dag.Type]float64{dag.Float32: 1e-4, dag.Float64: 1e-10}
 
-func (r *reader) buffer(e entry) {
-	o := r.object(named("buffer", e), "type", "length", "shape", "space", "init", "output", "tolerance", "concurrent")
-	b := dag.Buffer{Name: e.key.Value, Output: r.boolean(o.get("output")), Concurrent: r.boolean(o.get("concurrent"))}
+func (r *reader) buffer(name string, definition value) {
+	o := r.object(definition, "type", "length", "shape", "space", "init", "output", "tolerance", "concurrent")
+	b := dag.Buffer{Name: name, Output: r.boolean(o.get("output")), Concurrent: r.boolean(o.get("concurrent"))}
 	var err error
 	b.Type, err = textfile.Choice("type", r.text(r.require(o, "type")), dag.Uint8, dag.Int32, dag.Uint32, dag.Float32, dag.Float64)
 	r.check(o.get("type"), err)
@@ -60,7 +60,7 @@ func (r *reader) contents(b *dag.Buffer, v value) {
 	switch {
 	case !v.present() || r.Err != nil:
 	case v.Kind == yaml.SequenceNode:
-		r.setData(b, v, r.elements(b.Type, v, nil))
+		r.setData(b, v, string(r.elements(b.Type, v, nil)))
 	case v.Kind == yaml.MappingNode:
 		r.describedContents(b, r.exactlyOne(r.object(v, "random", "file", "base64"), "random", "file", "base64"))
 	case v.Value == "zeros":
@@ -69,7 +69,7 @@ func (r *reader) contents(b *dag.Buffer, v value) {
 		b.Fill = fill.Random(b, fill.DefaultRange(b.Type))
 	default:
 		v.what = `init, unless "zeros" or "random",`
-		b.Fill = fill.Pattern(r.elements(b.Type, v, nil))
+		b.Fill = fill.Pattern(string(r.elements(b.Type, v, nil)))
 	}
 }
 
@@ -89,7 +89,7 @@ func (r *reader) describedContents(b *dag.Buffer, v value) {
 	case "base64":
 		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(r.text(v)), ""))
 		r.check(v, err)
-		r.setData(b, v, data)
+		r.setData(b, v, string(data))
 	case "file":
 		path, a := loadFile(r, v, r.arrays, npy.Read)
 		switch {
@@ -104,7 +104,7 @@ func (r *reader) describedContents(b *dag.Buffer, v value) {
 	}
 }
 
-func (r *reader) setData(b *dag.Buffer, v value, data []byte) {
+func (r *reader) setData(b *dag.Buffer, v value, data string) {
 	if b.Len == 0 {
 		b.Len = len(data) / b.Type.Size()
 	}

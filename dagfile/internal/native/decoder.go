@@ -62,14 +62,17 @@ func (d *decoder) integer(v value, lo, hi int) int {
 	return d.Int(v.place(), v.what, v.Value, lo, hi)
 }
 
-var yamlFloats = strings.NewReplacer(".inf", "inf", ".nan", "nan", "_", "")
+// plainFloat spells one of YAML's floats as Go does.
+func plainFloat(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, ".inf", "inf"), ".nan", "nan"), "_", "")
+}
 
 // float rounds to a float of so many bits. It also takes YAML's .inf and .nan.
 func (d *decoder) float(v value, bits int) float64 {
 	if !d.expect(v, yaml.ScalarNode, "a number") {
 		return 0
 	}
-	f, err := strconv.ParseFloat(yamlFloats.Replace(strings.ToLower(strings.TrimSpace(v.Value))), bits)
+	f, err := strconv.ParseFloat(plainFloat(strings.ToLower(strings.TrimSpace(v.Value))), bits)
 	if err != nil {
 		d.failf(v, "%s must be a number that f%d holds, not %s", v.what, bits, textfile.Excerpt(v.Value))
 	}
@@ -97,62 +100,68 @@ func (d *decoder) list(v value, what string) []value {
 	}
 	items := make([]value, len(v.Content))
 	for i, n := range v.Content {
-		if items[i] = (value{resolve(n), what}); !items[i].present() {
-			d.failf(value{Node: n}, "%s is empty", what)
+		if items[i] = d.item(n, what); d.Err != nil {
 			return nil
 		}
 	}
 	return items
 }
 
-type entry struct {
-	key   value
-	value *yaml.Node
+func (d *decoder) item(n *yaml.Node, what string) value {
+	if resolve(n) == nil {
+		d.failf(value{Node: n}, "%s is empty", what)
+	}
+	return value{resolve(n), what}
 }
 
-// entries returns a mapping's own entries in order, then those merged in with "<<".
-func (d *decoder) entries(v value) []entry {
+// entries returns a mapping's keys and values in turn: its own, then those merged in with "<<".
+func (d *decoder) entries(v value) []*yaml.Node {
 	if !d.expect(v, yaml.MappingNode, "a mapping of keys to values") {
 		return nil
 	}
-	var own, merged []entry
-	seen := map[string]bool{}
+	var merged []*yaml.Node
+	seen, merges := map[string]bool{}, false
 	for pair := range slices.Chunk(v.Content, 2) {
-		e := entry{value{resolve(pair[0]), "a key"}, resolve(pair[1])}
-		switch {
-		case !e.key.is(yaml.ScalarNode):
+		switch key := (value{Node: resolve(pair[0])}); {
+		case !key.is(yaml.ScalarNode):
 			d.failf(value{Node: pair[0]}, "a key must be a name")
 			return nil
-		case e.key.Tag == "!!merge":
-			for _, source := range d.list(value{e.value, "<<"}, "what << merges") {
+		case key.Tag == "!!merge":
+			for _, source := range d.list(value{resolve(pair[1]), "<<"}, "what << merges") {
 				merged = append(merged, d.entries(source)...)
 			}
-		case seen[e.key.Value]:
-			d.failf(e.key, "%q is defined twice in %s", e.key.Value, v.what)
+			merges = true
+		case seen[key.Value]:
+			d.failf(key, "%q is defined twice in %s", key.Value, v.what)
 			return nil
 		default:
-			own, seen[e.key.Value] = append(own, e), true
+			seen[key.Value] = true
 		}
 	}
-	for _, e := range merged {
-		if !seen[e.key.Value] {
-			own, seen[e.key.Value] = append(own, e), true
+	if !merges {
+		return v.Content
+	}
+	var all []*yaml.Node
+	clear(seen)
+	for pair := range slices.Chunk(slices.Concat(v.Content, merged), 2) {
+		if key := resolve(pair[0]); key.Tag != "!!merge" && !seen[key.Value] {
+			all, seen[key.Value] = append(all, pair...), true
 		}
 	}
-	return own
+	return all
 }
 
 // An object is a mapping whose keys are all known.
 type object struct {
 	value
-	entries []entry
+	entries []*yaml.Node
 }
 
 func (d *decoder) object(v value, keys ...string) object {
 	o := object{v, d.entries(v)}
-	for _, e := range o.entries {
-		if !slices.Contains(keys, e.key.Value) {
-			d.check(e.key, fmt.Errorf("in %s: %w", v.what, suggest.Unknown("key", e.key.Value, keys)))
+	for pair := range slices.Chunk(o.entries, 2) {
+		if key := resolve(pair[0]); !slices.Contains(keys, key.Value) {
+			d.check(value{Node: key}, fmt.Errorf("in %s: %w", v.what, suggest.Unknown("key", key.Value, slices.Clone(keys))))
 			return object{value: v}
 		}
 	}
@@ -160,9 +169,9 @@ func (d *decoder) object(v value, keys ...string) object {
 }
 
 func (o object) get(key string) value {
-	for _, e := range o.entries {
-		if e.key.Value == key {
-			return value{e.value, key}
+	for i := 0; i < len(o.entries); i += 2 {
+		if resolve(o.entries[i]).Value == key {
+			return value{resolve(o.entries[i+1]), key}
 		}
 	}
 	return value{what: key}
@@ -193,7 +202,7 @@ func (d *decoder) atMostOne(o object, keys ...string) value {
 func (d *decoder) exactlyOne(o object, keys ...string) value {
 	v := d.atMostOne(o, keys...)
 	if !v.present() {
-		d.failf(o.value, "%s needs one of %q", o.what, keys)
+		d.failf(o.value, "%s needs one of %q", o.what, slices.Clone(keys))
 	}
 	return v
 }

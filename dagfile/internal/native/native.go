@@ -32,21 +32,15 @@ type reader struct {
 	arrays  map[string]npy.Array
 }
 
-// ReadYAML reads a native file written as YAML.
-func ReadYAML(g *parsed.Graph, text string) error { return read(g, text, parseYAML) }
-
-// ReadJSON reads a native file that is valid JSON.
-func ReadJSON(g *parsed.Graph, text string) error { return read(g, text, parseJSON) }
-
-func read(g *parsed.Graph, text string, parse func(string) (*yaml.Node, error)) error {
-	root, err := parse(text)
-	if err != nil {
-		return err
-	}
-	r := reader{
+func newReader(g *parsed.Graph) *reader {
+	return &reader{
 		decoder: decoder{g}, bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{},
 		sources: map[string]string{}, arrays: map[string]npy.Array{},
 	}
+}
+
+// top reads all but the tasks, and returns their list.
+func (r *reader) top(root *yaml.Node) value {
 	top := value{root, "the file"}
 	// The version comes first, since a later one may have keys unknown to this.
 	version := object{top, r.entries(top)}.get("version")
@@ -58,32 +52,28 @@ func read(g *parsed.Graph, text string, parse func(string) (*yaml.Node, error)) 
 		r.failf(top, `the file needs "version: %d"`, latestVersion)
 	}
 	for _, note := range r.list(file.get("notes"), "a note") {
-		g.Notef("%s", r.text(note))
+		r.Notef("%s", r.text(note))
 	}
-	for _, e := range r.entries(file.get("buffers")) {
-		r.buffer(e)
+	for pair := range slices.Chunk(r.entries(file.get("buffers")), 2) {
+		r.buffer(named("buffer", pair))
 	}
-	for _, e := range r.entries(file.get("bodies")) {
-		r.body(e)
+	for pair := range slices.Chunk(r.entries(file.get("bodies")), 2) {
+		r.body(named("body", pair))
 	}
-	if tasks := r.require(file, "tasks"); r.expect(tasks, yaml.SequenceNode, "a list") {
-		r.tasks(r.list(tasks, "a task"))
-	}
-	if len(r.bodies) > 0 && !r.hasOutput {
-		g.Notef(`warning: no buffer has "output: true", so what the bodies compute is not verified`)
-	}
-	return r.Err
+	tasks := r.require(file, "tasks")
+	r.expect(tasks, yaml.SequenceNode, "a list")
+	return tasks
 }
 
-// named returns the definition under a name, which stands at the name's line if it is empty.
-func named(kind string, e entry) value {
-	empty := &yaml.Node{Kind: yaml.MappingNode, Line: e.key.Line}
-	return value{cmp.Or(e.value, empty), kind + " " + strconv.Quote(e.key.Value)}
+// named returns a name and the definition under it, which stands at the name's line if it is empty.
+func named(kind string, pair []*yaml.Node) (string, value) {
+	key := resolve(pair[0])
+	empty := &yaml.Node{Kind: yaml.MappingNode, Line: key.Line}
+	return key.Value, value{cmp.Or(resolve(pair[1]), empty), kind + " " + strconv.Quote(key.Value)}
 }
 
-func (r *reader) body(e entry) {
-	name := e.key.Value
-	o := r.object(named("body", e), "file", "source", "function")
+func (r *reader) body(name string, definition value) {
+	o := r.object(definition, "file", "source", "function")
 	b := &dag.Body{Name: cmp.Or(r.text(o.get("function")), name), Line: 1}
 	switch v := r.exactlyOne(o, "file", "source"); {
 	case r.Err != nil:

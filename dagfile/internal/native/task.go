@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"strings"
 
@@ -17,14 +18,30 @@ var taskKeys = []string{
 	"synthetic", "rounds", "blocks", "threads", "shared", "copy", "memset",
 }
 
-func (r *reader) tasks(list []value) {
-	objects := make([]object, len(list))
-	for i, v := range list {
-		objects[i] = r.object(v, taskKeys...)
-		r.Add(r.task(objects[i]))
+// tasks goes through the list twice, since a task may follow one further down.
+func (r *reader) tasks(count int, list iter.Seq[value]) {
+	if !r.Reserve(count, 0) {
+		return
 	}
-	for i, o := range objects {
-		r.edges(dag.TaskID(i), o)
+	edges := 0
+	for v := range list {
+		o := r.object(v, taskKeys...)
+		if r.Add(r.task(o)); r.Err != nil {
+			return
+		}
+		if after := o.get("after"); after.present() {
+			edges += max(len(after.Content), 1)
+		}
+	}
+	r.Index()
+	r.Reserve(0, edges)
+	var id dag.TaskID
+	for v := range list {
+		r.edges(id, r.object(v, taskKeys...))
+		id++
+	}
+	if len(r.bodies) > 0 && !r.hasOutput {
+		r.Notef(`warning: no buffer has "output: true", so what the bodies compute is not verified`)
 	}
 }
 
@@ -41,7 +58,7 @@ func (r *reader) task(o object) (dag.Task, parsed.Origin) {
 	from := parsed.Origin{At: o.place(), Costed: o.get("cost").present() || o.get("rounds").present()}
 	if v := o.get("cost"); v.present() {
 		var err error
-		t.Cost, err = parsed.Cost(yamlFloats.Replace(r.text(v)), 1)
+		t.Cost, err = parsed.Cost(plainFloat(r.text(v)), 1)
 		r.check(v, err)
 	}
 	switch v := r.atMostOne(o, "body", "copy", "memset", "synthetic"); v.what {
@@ -61,7 +78,7 @@ func (r *reader) task(o object) (dag.Task, parsed.Origin) {
 		t.Memset.Bytes = r.byteCount(m, t.Memset.Dst)
 	default:
 		r.refuse(o, `a task without a "body"`, "args", "nested", "device_size")
-		t.Synthetic = &dag.Synthetic{Type: r.text(v), Rounds: r.integer(o.get("rounds"), 0, math.MaxInt)}
+		t.Synthetic = parsed.Synthetic(r.text(v), r.integer(o.get("rounds"), 0, math.MaxInt))
 	}
 	return t, from
 }

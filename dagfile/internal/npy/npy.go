@@ -17,14 +17,14 @@ import (
 type Array struct {
 	Type  dag.Type
 	Shape []int
-	Data  []byte
+	Data  string
 }
 
 var types = map[string]dag.Type{"|u1": dag.Uint8, "<i4": dag.Int32, "<u4": dag.Uint32, "<f4": dag.Float32, "<f8": dag.Float64}
 
 // Read reads a .npy file.
 func Read(path string) (Array, error) {
-	data, err := textfile.ReadBytes(path, textfile.MaxBytes)
+	data, err := textfile.ReadRaw(path)
 	if err != nil {
 		return Array{}, err
 	}
@@ -33,7 +33,7 @@ func Read(path string) (Array, error) {
 }
 
 // Parse reads the contents of a .npy file.
-func Parse(data []byte) (Array, error) {
+func Parse(data string) (Array, error) {
 	dictionary, data := split(data)
 	field := func(key, value string) string {
 		return regexp.MustCompile(`['"]` + key + `['"] *: *(` + value + `)|$`).FindStringSubmatch(dictionary)[1]
@@ -63,16 +63,16 @@ func Parse(data []byte) (Array, error) {
 }
 
 // split returns no dictionary unless the file starts with a whole header, of version 1, 2 or 3.
-func split(file []byte) (dictionary string, data []byte) {
-	if len(file) < 12 || string(file[:6]) != "\x93NUMPY" || file[6] > 3 {
-		return "", nil
+func split(file string) (dictionary, data string) {
+	if len(file) < 12 || file[:6] != "\x93NUMPY" || file[6] > 3 {
+		return "", ""
 	}
-	start, length := 12, int(binary.LittleEndian.Uint32(file[8:]))
+	start, length := 12, int(binary.LittleEndian.Uint32([]byte(file[8:12])))
 	if file[6] == 1 {
 		start, length = 10, length&0xffff
 	}
 	if start+length > len(file) || file[start+length-1] != '\n' {
-		return "", nil
+		return "", ""
 	}
-	return string(file[start : start+length]), file[start+length:]
+	return file[start : start+length], file[start+length:]
 }

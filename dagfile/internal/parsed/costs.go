@@ -3,10 +3,10 @@ package parsed
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/textfile"
@@ -15,23 +15,41 @@ import (
 // typicalCost is the microseconds given to the median task, and to one without a cost.
 const typicalCost = 5.0
 
-// Microseconds holds the length of each unit of time. Micro has two code points.
-var Microseconds = map[string]float64{"ns": 1e-3, "us": 1, "\u00b5s": 1, "\u03bcs": 1, "ms": 1e3, "s": 1e6}
+// units holds the microseconds in each unit of time. Micro has two code points.
+var units = func() map[string]float64 {
+	all := map[string]float64{"minute": 6e7, "minutes": 6e7, "hour": 3.6e9, "hours": 3.6e9, "nanos": 1e-3, "micros": 1, "millis": 1e3}
+	prefixes := map[string]float64{"n": 1e-3, "nano": 1e-3, "u": 1, "\u00b5": 1, "\u03bc": 1, "micro": 1, "m": 1e3, "milli": 1e3, "": 1e6}
+	for prefix, length := range prefixes {
+		for _, second := range []string{"s", "sec", "secs", "second", "seconds"} {
+			all[prefix+second] = length
+		}
+	}
+	return all
+}()
 
-var unitSuffix = regexp.MustCompile(`[nu\x{b5}\x{3bc}m]?s$`)
+// Unit returns the microseconds in a unit such as "ms" or "nsecond", or else zero.
+func Unit(name string) float64 { return units[strings.ToLower(name)] }
+
+// SplitUnit parts a duration such as "2 ms" into its number and its unit's length, which is zero if it has none.
+func SplitUnit(text string) (number string, unit float64) {
+	text = strings.TrimSpace(text)
+	number = strings.TrimRightFunc(text, unicode.IsLetter)
+	if unit = Unit(text[len(number):]); unit == 0 {
+		return text, 0
+	}
+	return strings.TrimSpace(number), unit
+}
 
 // Cost reads a duration such as "2ms" or "7.5" as microseconds. A bare
 // number counts units of the given length.
 func Cost(text string, unit float64) (float64, error) {
-	number := strings.ToLower(strings.TrimSpace(text))
-	if suffix := unitSuffix.FindString(number); suffix != "" {
-		number, unit = strings.TrimSpace(strings.TrimSuffix(number, suffix)), Microseconds[suffix]
-	}
+	number, own := SplitUnit(text)
 	v, err := strconv.ParseFloat(number, 64)
 	if err != nil {
 		return 0, fmt.Errorf("cost %s is not a duration such as 7.5, 300ns or 2ms, written without commas", textfile.Excerpt(text))
 	}
-	return v * unit, CheckCost(v * unit)
+	v *= cmp.Or(own, unit)
+	return v, CheckCost(v)
 }
 
 // CheckCost refuses a cost that is negative or not finite.
@@ -48,7 +66,7 @@ func CheckCost(v float64) error {
 // ScaleCosts turns the costs into microseconds, at scale a unit unless that is zero.
 func (g *Graph) ScaleCosts(scale float64) {
 	// Empty tasks are left out, so that they cannot make the median zero.
-	var costs []float64
+	costs := make([]float64, 0, g.Len())
 	for id := range g.Len() {
 		t := g.Task(id)
 		if err := CheckCost(t.Cost); err != nil {
@@ -87,14 +105,15 @@ func Median(values []float64) float64 {
 
 // AssumeCosts gives a typical cost to each synthetic task that has none.
 func (g *Graph) AssumeCosts() {
-	var assumed []dag.TaskID
-	for id := range g.Len() {
+	var first dag.TaskID
+	assumed := 0
+	for id := g.Len() - 1; id >= 0; id-- {
 		if t := g.Task(id); t.Kind() == dag.SyntheticTask && t.Synthetic.Rounds == 0 && !g.Origins[id].Costed {
-			t.Cost, assumed = typicalCost, append(assumed, id)
+			t.Cost, t.CostAssumed, first, assumed = typicalCost, true, id, assumed+1
 		}
 	}
-	if len(assumed) > 0 {
+	if assumed > 0 {
 		g.Notef("%g us is assumed for %s without a cost, such as %s; --costs=FILE gives durations",
-			typicalCost, textfile.Count(len(assumed), "task"), textfile.Excerpt(g.Name(assumed[0])))
+			typicalCost, textfile.Count(assumed, "task"), textfile.Excerpt(g.Name(first)))
 	}
 }

@@ -2,15 +2,16 @@
 package parsed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
@@ -22,12 +23,20 @@ type Graph struct {
 	Path    string
 	Err     error
 	Origins []Origin // by TaskID
-	ids     map[string]dag.TaskID
-	edges   int
 	// Unit names the unit of the file's costs, unless that is microseconds.
-	Unit  string
+	Unit   string
+	Memory hostmem.Meter
+	// ids is made when a task is first sought.
+	ids   *Names
+	edges int
 	noted map[string]bool
 }
+
+// The bytes that a task and an edge take, up to the built graph.
+const (
+	taskBytes = 280
+	edgeBytes = 24
+)
 
 // An Origin is what a file says of a task, beyond what dag.Task holds.
 type Origin struct {
@@ -36,11 +45,13 @@ type Origin struct {
 	Kernel string
 	// Costed tells a cost of zero from none.
 	Costed bool
+	// Shaped says that the file gives the number of blocks. Add sets it.
+	Shaped bool
 }
 
 // New returns an empty graph for the file at path.
 func New(path string) *Graph {
-	return &Graph{Path: path, ids: map[string]dag.TaskID{}, noted: map[string]bool{}}
+	return &Graph{Path: path, noted: map[string]bool{}}
 }
 
 // Len returns the number of tasks so far.
@@ -77,42 +88,84 @@ func (g *Graph) Int(at textfile.Place, what, text string, lo, hi int) int {
 	return v
 }
 
-// Add adds a task, whose name must be new.
+// Reserve makes room for the tasks that a reader has counted, and for as many edges
+// as it has. It reports whether they are within the limits and the host's memory.
+func (g *Graph) Reserve(tasks, edges int) bool {
+	if g.Check(textfile.Place{}, dag.CheckSize(tasks, edges)); g.Err == nil {
+		g.Err = g.Memory.Take(tasks*taskBytes + edges*edgeBytes)
+	}
+	if g.Err == nil {
+		g.Grow(tasks, edges)
+		g.Origins = slices.Grow(g.Origins, tasks)
+	}
+	return g.Err == nil
+}
+
+// plain is shared by the tasks known only by their cost.
+var plain dag.Synthetic
+
+// Synthetic returns what a synthetic task does.
+func Synthetic(kind string, rounds int) *dag.Synthetic {
+	if kind == "" && rounds == 0 {
+		return &plain
+	}
+	return &dag.Synthetic{Type: kind, Rounds: rounds}
+}
+
+// Add adds one of the reserved tasks.
 func (g *Graph) Add(t dag.Task, o Origin) {
-	if g.Check(o.At, dag.CheckSize(len(g.Origins)+1, 0)); g.Err != nil {
+	if g.Err != nil {
 		return
 	}
 	if part := t.Threads % dag.WarpSize; part != 0 && t.Kind() == dag.SyntheticTask {
 		t.Threads += dag.WarpSize - part
 		g.Notef("block sizes are rounded up to whole warps of %d threads", dag.WarpSize)
 	}
-	id := g.AddTask(t)
-	g.Origins = append(g.Origins, o)
-	name := g.Name(id)
-	if first, ok := g.ids[name]; ok {
-		g.Err = o.At.Errorf("task %q is defined twice, first at %v", name, g.Origins[first].At)
+	if t.Kind() != dag.SyntheticTask {
+		// It may bring arguments, or buffers of its own.
+		g.Check(o.At, g.Memory.Take(2*taskBytes+32*len(t.Args)))
 	}
-	g.ids[name] = id
+	o.Shaped = t.Blocks != 0
+	g.AddTask(t)
+	g.Origins = append(g.Origins, o)
 }
 
-// AddSynthetic adds a task known only by its name and, unless nil, its cost.
-func (g *Graph) AddSynthetic(name string, cost *float64, o Origin) {
+// AddSynthetic adds a task known only by its name and, if o says that it has one, its cost.
+func (g *Graph) AddSynthetic(name string, cost float64, o Origin) {
 	if name == "" {
 		g.Check(o.At, errors.New("a task has no name"))
 	}
-	t := dag.Task{Name: name, Synthetic: &dag.Synthetic{}}
-	if cost != nil {
-		t.Cost, o.Costed = *cost, true
-	}
-	g.Add(t, o)
+	g.Add(dag.Task{Name: name, Synthetic: &plain, Cost: cost}, o)
 }
 
-// Find returns the task with a name. Readers call it once every task is added,
-// so that a file may name a task before defining it.
+// Index refuses a name that two tasks have. Readers call it, or Find, once every
+// task is added, so that a file may name a task before defining it.
+func (g *Graph) Index() {
+	if g.ids != nil || g.Err != nil {
+		return
+	}
+	g.ids = NewNames(g.Name)
+	for id := range g.Len() {
+		name := g.Name(id)
+		if first := g.ids.Claim(name, id); first != id {
+			g.Err = g.Origins[id].At.Errorf("task %q is defined twice, first at %v", name, g.Origins[first].At)
+			return
+		}
+	}
+}
+
+// Find returns the task with a name, which the file gives at a place.
 func (g *Graph) Find(name string, at textfile.Place) dag.TaskID {
-	id, ok := g.ids[name]
-	if !ok && g.Err == nil {
-		g.Check(at, suggest.Unknown("task", name, slices.Sorted(maps.Keys(g.ids))))
+	if g.Index(); g.Err != nil {
+		return 0
+	}
+	id, ok := g.ids.Find(name)
+	if !ok {
+		names := make([]string, g.Len())
+		for id := range g.Len() {
+			names[id] = g.Name(id)
+		}
+		g.Check(at, suggest.Unknown("task", name, names))
 	}
 	return id
 }
@@ -120,13 +173,31 @@ func (g *Graph) Find(name string, at textfile.Place) dag.TaskID {
 // Link adds an edge.
 func (g *Graph) Link(from, to dag.TaskID, at textfile.Place) {
 	g.edges++
-	switch g.Check(at, dag.CheckSize(0, g.edges)); {
+	switch g.Check(at, cmp.Or(dag.CheckSize(0, g.edges), g.Memory.Take(edgeBytes))); {
 	case g.Err != nil:
 	case from == to:
 		g.Err = at.Errorf("task %q depends on itself", g.Name(to))
 	default:
 		g.AddEdge(from, to)
 	}
+}
+
+// LaunchRanks gives each task its place in an order that the edges allow: the file's, if they allow that.
+func (g *Graph) LaunchRanks() []int {
+	ranks, forward := make([]int, g.Len()), true
+	g.Check(textfile.Place{}, g.Memory.Take(len(ranks)*taskBytes+g.edges*edgeBytes))
+	built, err := g.Build()
+	if g.Err = err; err != nil {
+		return nil
+	}
+	g.Builder = *built.Edit()
+	for rank, id := range built.Order() {
+		ranks[id], forward = rank, forward && (len(built.Succs(id)) == 0 || built.Succs(id)[0] > id)
+	}
+	for id := 0; forward && id < len(ranks); id++ {
+		ranks[id] = id
+	}
+	return ranks
 }
 
 // Build validates the graph, and places any error.

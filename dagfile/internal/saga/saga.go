@@ -9,34 +9,26 @@ import (
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// A TaskGraph is the task graph of a SAGA problem. The sizes of its edges and
-// the network beside it describe a cluster, and mean nothing on one GPU.
-type TaskGraph struct {
-	Tasks []struct {
-		Name jsonfile.Name `json:"name"`
-		Cost *float64      `json:"cost"`
-	} `json:"tasks"`
-	Dependencies []struct {
-		Source jsonfile.Name `json:"source"`
-		Target jsonfile.Name `json:"target"`
-	} `json:"dependencies"`
-}
-
-// Read adds the tasks and edges.
-func (s *TaskGraph) Read(g *parsed.Graph) error {
-	if s.Dependencies == nil {
+// Read reads a task graph. The sizes of its edges and the network beside it
+// describe a cluster, and mean nothing on one GPU.
+func Read(g *parsed.Graph, graph jsonfile.Value) error {
+	tasks, dependencies := graph.Get("tasks"), graph.Get("dependencies")
+	if !dependencies.Present() {
 		return errors.New(`the task graph has no "dependencies"; give an empty array if there are none`)
 	}
 	g.Unit = "SAGA's cost"
-	for i, t := range s.Tasks {
-		g.AddSynthetic(string(t.Name), t.Cost, parsed.Origin{At: textfile.Place{List: "tasks", N: i}})
+	g.Reserve(tasks.Len(), dependencies.Len())
+	for i, t := range tasks.Items {
+		cost := t.Get("cost")
+		g.AddSynthetic(t.Get("name").Name(), cost.Number(), parsed.Origin{At: textfile.Place{List: "tasks", N: i}, Costed: cost.Present()})
 	}
-	for i, e := range s.Dependencies {
-		at := textfile.Place{List: "dependencies", N: i}
-		if e.Source == "" || e.Target == "" {
+	g.Index()
+	for i, e := range dependencies.Items {
+		at, source, target := textfile.Place{List: "dependencies", N: i}, e.Get("source").Name(), e.Get("target").Name()
+		if source == "" || target == "" {
 			return at.Errorf(`a dependency needs a "source" and a "target"`)
 		}
-		g.Link(g.Find(string(e.Source), at), g.Find(string(e.Target), at), at)
+		g.Link(g.Find(source, at), g.Find(target, at), at)
 	}
 	return nil
 }

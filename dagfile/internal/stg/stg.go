@@ -20,35 +20,57 @@ type task struct {
 }
 
 // Read reads a count n, then tasks 0 to n+1, of which the first and last are dummies.
+// Some generators count all that they list, tasks 0 to n-1, and may leave a dummy out.
 func Read(g *parsed.Graph, text string) error {
 	g.Unit = "STG's processing time"
 	n, tasks, err := parse(g, text)
 	if err != nil {
 		return err
 	}
-	seen := make([]bool, n+2)
+	byID := make([]*task, n+2)
 	for _, t := range tasks {
-		switch {
-		case seen[t.id]:
+		if byID[t.id] != nil {
 			return t.at.Errorf("task %d is defined twice", t.id)
-		case t.id != 0 && t.id != n+1:
-			g.AddSynthetic(strconv.Itoa(t.id), &t.cost, parsed.Origin{At: t.at})
-		case t.cost != 0 || t.id == 0 && len(t.preds) > 0:
+		}
+		byID[t.id] = t
+	}
+	entry, exit := 0, n+1
+	if len(tasks) == n && byID[n] == nil && byID[n+1] == nil {
+		entry, exit = dummy(byID[0]), dummy(byID[n-1])
+		if exit == none {
+			g.Notef("warning: the count of %d is taken to be of all the tasks listed, which end with no dummy exit; if it is not, the file is truncated", n)
+		} else {
+			g.Notef("the count of %d includes the dummy entry and exit, which are left out", n)
+		}
+	} else if len(tasks) < n+2 {
+		return fmt.Errorf("%d of %d tasks are there, counting the dummy entry and exit: %w", len(tasks), n+2, textfile.ErrTruncated)
+	}
+	g.Reserve(min(len(tasks), dag.MaxTasks), 0)
+	for _, t := range tasks {
+		if t.id != entry && t.id != exit {
+			g.AddSynthetic(strconv.Itoa(t.id), t.cost, parsed.Origin{At: t.at, Costed: true})
+		} else if t.cost != 0 || t.id == entry && len(t.preds) > 0 {
 			return t.at.Errorf("task %d is a dummy: the entry and exit cost nothing, and the entry follows no task", t.id)
 		}
-		seen[t.id] = true
-	}
-	if len(tasks) < n+2 {
-		return fmt.Errorf("%d of %d tasks are there, counting the dummy entry and exit: %w", len(tasks), n+2, textfile.ErrTruncated)
 	}
 	for _, t := range tasks {
 		for _, p := range t.preds {
-			if p != 0 && t.id != n+1 {
+			if p != entry && t.id != exit {
 				g.Link(g.Find(strconv.Itoa(p), t.at), g.Find(strconv.Itoa(t.id), t.at), t.at)
 			}
 		}
 	}
 	return nil
+}
+
+const none = -1
+
+// dummy returns the number of a task that costs nothing, or else none.
+func dummy(t *task) int {
+	if t.cost != 0 {
+		return none
+	}
+	return t.id
 }
 
 func parse(g *parsed.Graph, text string) (n int, tasks []*task, err error) {
@@ -70,7 +92,7 @@ func parse(g *parsed.Graph, text string) (n int, tasks []*task, err error) {
 			t = parseTask(g, at, fields, n)
 			tasks = append(tasks, t)
 		}
-		if g.Err != nil {
+		if g.Check(at, g.Memory.Take(100+32*len(fields))); g.Err != nil {
 			return 0, nil, g.Err
 		}
 	}

@@ -4,82 +4,145 @@ package wfformat
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
+	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/jsonfile"
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// A Workflow is the top of a file. From schema 1.5 the structure and the
-// run times are in two lists, joined by id; before, in one, keyed by name.
-type Workflow struct {
-	Specification struct {
-		Tasks []task `json:"tasks"`
-	} `json:"specification"`
-	Execution struct {
-		Tasks []task `json:"tasks"`
-	} `json:"execution"`
-	Tasks []task `json:"tasks"`
-	Jobs  []task `json:"jobs"`
+type reader struct {
+	*parsed.Graph
+	tasks jsonfile.Value
+	// aliases holds each task's id and name, if names had to be made. One that tasks share gives several.
+	aliases map[string]dag.TaskID
 }
 
-type task struct {
-	ID         jsonfile.Name   `json:"id"`
-	Name       jsonfile.Name   `json:"name"`
-	Parents    []jsonfile.Name `json:"parents"`
-	Children   []jsonfile.Name `json:"children"`
-	Seconds    *float64        `json:"runtimeInSeconds"`
-	OldSeconds *float64        `json:"runtime"`
-	Command    struct {
-		Program string `json:"program"`
-	} `json:"command"`
-}
+const several = -1
 
-// Read adds the tasks and edges.
-func (w *Workflow) Read(g *parsed.Graph) error {
+// Read reads a workflow. From schema 1.5 the structure and the run times are in
+// two lists, joined by id; before, in one, keyed by name.
+func Read(g *parsed.Graph, workflow jsonfile.Value) error {
 	g.Unit = "WfFormat's seconds"
-	list, tasks, key := "specification.tasks", w.Specification.Tasks, func(t task) jsonfile.Name { return cmp.Or(t.ID, t.Name) }
-	if tasks == nil {
-		list, tasks, key = "tasks", w.Tasks, func(t task) jsonfile.Name { return cmp.Or(t.Name, t.ID) }
+	list, tasks, keys := "specification.tasks", workflow.Get("specification").Get("tasks"), [2]string{"id", "name"}
+	for _, old := range []string{"tasks", "jobs"} {
+		if !tasks.Present() {
+			list, tasks, keys = old, workflow.Get(old), [2]string{"name", "id"}
+		}
 	}
-	if tasks == nil {
-		list, tasks = "jobs", w.Jobs
-	}
-	if tasks == nil {
+	if !tasks.Present() {
 		return errors.New(`the workflow has no "specification" with "tasks"`)
 	}
-	for i, t := range tasks {
-		o := parsed.Origin{At: textfile.Place{List: list, N: i}, Kernel: cmp.Or(t.Command.Program, string(t.Name))}
-		g.AddSynthetic(string(key(t)), cmp.Or(t.Seconds, t.OldSeconds), o)
+	count, edges := 0, 0
+	for _, t := range tasks.Items {
+		count, edges = count+1, edges+t.Get("parents").Len()+t.Get("children").Len()
 	}
-	for id := range g.Len() {
-		at := g.Origins[id].At
-		for _, parent := range tasks[id].Parents {
-			g.Link(g.Find(string(parent), at), id, at)
-		}
-		for _, child := range tasks[id].Children {
-			g.Link(id, g.Find(string(child), at), at)
-		}
+	g.Reserve(count, edges)
+	for i, t := range tasks.Items {
+		seconds := runTime(t)
+		o := parsed.Origin{At: textfile.Place{List: list, N: i}, Kernel: cmp.Or(program(t), t.Get("name").Name()), Costed: seconds.Present()}
+		g.AddSynthetic(cmp.Or(t.Get(keys[0]).Name(), t.Get(keys[1]).Name()), seconds.Number(), o)
 	}
-	for i, t := range w.Execution.Tasks {
-		t.readRunTime(g, textfile.Place{List: "execution.tasks", N: i})
+	r := reader{Graph: g, tasks: tasks}
+	if keys[0] == "name" && g.Err == nil {
+		r.tellApart()
+	}
+	g.Index()
+	r.link()
+	for i, t := range workflow.Get("execution").Get("tasks").Items {
+		r.readRunTime(t, textfile.Place{List: "execution.tasks", N: i})
 	}
 	return nil
 }
 
-func (t *task) readRunTime(g *parsed.Graph, at textfile.Place) {
-	id := g.Find(string(t.ID), at)
-	if g.Err != nil {
+func program(task jsonfile.Value) string { return task.Get("command").Get("program").Name() }
+
+func runTime(task jsonfile.Value) jsonfile.Value {
+	if seconds := task.Get("runtimeInSeconds"); seconds.Present() {
+		return seconds
+	}
+	return task.Get("runtime")
+}
+
+// tellApart adds its id to the name of each task that shares one, as the steps of a Nextflow pipeline do.
+func (r *reader) tellApart() {
+	r.Check(textfile.Place{}, r.Memory.Take(120*int(r.Len())))
+	r.aliases = map[string]dag.TaskID{}
+	for i := range r.tasks.Items {
+		r.alias(r.Name(dag.TaskID(i)), dag.TaskID(i))
+	}
+	for i, t := range r.tasks.Items {
+		task, id := r.Task(dag.TaskID(i)), t.Get("id").Name()
+		if r.aliases[task.Name] == several && id != "" {
+			task.Name += "#" + id
+			r.Notef("tasks that share a name are called NAME#ID")
+		}
+		// A name wins over an id that is spelled the same.
+		if owner, taken := r.aliases[id]; id != "" && (!taken || owner != several && r.Name(owner) != id) {
+			r.alias(id, dag.TaskID(i))
+		}
+	}
+}
+
+func (r *reader) alias(name string, id dag.TaskID) {
+	if _, taken := r.aliases[name]; taken {
+		id = several
+	}
+	r.aliases[name] = id
+}
+
+func (r *reader) find(v jsonfile.Value, at textfile.Place) dag.TaskID {
+	id, ok := r.aliases[v.Name()]
+	if id == several {
+		r.Check(at, fmt.Errorf("several tasks are called %q; give the id of the one that is meant", v.Name()))
+	} else if !ok {
+		id = r.Find(v.Name(), at)
+	}
+	return id
+}
+
+func (r *reader) link() {
+	for i, t := range r.tasks.Items {
+		id, at := dag.TaskID(i), r.Origins[i].At
+		for _, parent := range t.Get("parents").Items {
+			r.Link(r.find(parent, at), id, at)
+		}
+		for _, child := range t.Get("children").Items {
+			r.Link(id, r.find(child, at), at)
+		}
+	}
+	r.LinkByFiles(r.fileUses)
+}
+
+func (r *reader) fileUses(use func(parsed.FileUse)) {
+	for i, t := range r.tasks.Items {
+		for _, f := range t.Get("files").Items {
+			name := f.Get("path").Name() + cmp.Or(f.Get("name").Name(), f.Get("id").Name())
+			use(parsed.FileUse{Task: dag.TaskID(i), File: name, Writes: f.Get("link").Name() == "output"})
+		}
+		for _, key := range [...]string{"inputFiles", "outputFiles"} {
+			for _, f := range t.Get(key).Items {
+				use(parsed.FileUse{Task: dag.TaskID(i), File: f.Name(), Writes: key == "outputFiles"})
+			}
+		}
+	}
+}
+
+func (r *reader) readRunTime(t jsonfile.Value, at textfile.Place) {
+	id, seconds := r.find(t.Get("id"), at), runTime(t)
+	if r.Err != nil {
 		return
 	}
-	o := &g.Origins[id]
-	if o.Kernel = cmp.Or(t.Command.Program, o.Kernel); t.Seconds == nil {
+	o := &r.Origins[id]
+	if o.Kernel = cmp.Or(program(t), o.Kernel); !seconds.Present() {
 		return
 	}
+	cost := seconds.Number()
 	if o.Costed {
-		g.Err = at.Errorf("task %q has two run times", t.ID)
-	} else if err := parsed.CheckCost(*t.Seconds); err != nil {
-		g.Err = at.Errorf("task %q: %w", t.ID, err)
+		r.Check(at, fmt.Errorf("task %q has two run times", r.Name(id)))
+	} else if err := parsed.CheckCost(cost); err != nil {
+		r.Check(at, fmt.Errorf("task %q: %w", r.Name(id), err))
 	}
-	g.Task(id).Cost, o.Costed = *t.Seconds, true
+	r.Task(id).Cost, o.Costed = cost, true
 }

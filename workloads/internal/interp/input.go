@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
@@ -15,7 +17,7 @@ var fieldNames = [fields]string{"x", "y", "re", "im"}
 
 // readPoints reads a CSV file of points, of any size.
 func readPoints[T float](path string, side int, p precision) ([]T, error) {
-	t := table[T]{precision: p, side: side, columns: [fields]int{0, 1, 2, 3}}
+	t := table[T]{precision: p, side: side, width: fields, columns: [fields]int{0, 1, 2, 3}}
 	return textfile.Parse(path, math.MaxInt64-1, t.read)
 }
 
@@ -24,13 +26,20 @@ type table[T float] struct {
 	precision
 	side        int
 	columns     [fields]int // where each of fieldNames is
-	started     bool
+	width       int         // the most fields in a row
+	hasHeader   bool
+	notation    textfile.Notation
+	memory      hostmem.Meter
 	points      []T
 	total, peak float64 // of the values' magnitudes
 }
 
 func (t *table[T]) read(text string) ([]T, error) {
-	switch err := textfile.Rows(text, 0, t.addRow); {
+	// Only a table with other separators, or with quotes, can have a comma in a number.
+	if strings.Contains(text, ",") && strings.ContainsAny(text, ";\t\"") {
+		_ = textfile.Rows(text, t.observe) // the next pass meets any error again
+	}
+	switch err := textfile.Rows(text, t.addRow); {
 	case err != nil:
 		return nil, err
 	case len(t.points) == 0:
@@ -41,30 +50,38 @@ func (t *table[T]) read(text string) ([]T, error) {
 	return t.points, nil
 }
 
+func (t *table[T]) observe(row textfile.Row) error {
+	for _, field := range row.Fields {
+		t.notation.Observe(field)
+	}
+	return nil
+}
+
 func (t *table[T]) addRow(row textfile.Row) error {
 	record := row.Fields
-	if len(record) != fields {
-		return fmt.Errorf("want the 4 fields x,y,re,im, found %d", len(record))
-	}
-	first := !t.started
-	t.started = true
-	if first && !slices.ContainsFunc(record, isNumber) {
+	switch wordy := len(t.points) == 0 && !t.hasHeader && !slices.ContainsFunc(record, isNumber); {
+	case wordy && len(record) >= fields:
+		// It may be a comment, as NumPy's savetxt writes it.
 		return t.setHeader(record)
+	case row.IsComment(), wordy && unicode.IsLetter([]rune(record[0] + " ")[0]) && len(record) == 1: // a title
+		return nil
+	case len(record) > t.width || len(record) <= slices.Max(t.columns[:]):
+		return fmt.Errorf("want %d fields, with x,y,re,im, found %d", t.width, len(record))
 	}
 	return t.addPoint(record)
 }
 
 func isNumber(s string) bool {
-	_, err := strconv.ParseFloat(s, 64)
+	_, err := strconv.ParseFloat(strings.Replace(s, ",", ".", 1), 64)
 	return !errors.Is(err, strconv.ErrSyntax)
 }
 
-// setHeader refuses names that it does not know, since their order would be a guess.
+// setHeader needs all four names, since their order would otherwise be a guess. Other columns are ignored.
 func (t *table[T]) setHeader(record []string) error {
+	t.hasHeader, t.width = true, len(record)
 	aliases := map[string]string{"real": "re", "imag": "im"}
-	names := make([]string, fields)
+	names := make([]string, len(record))
 	for i, name := range record {
-		// NumPy's savetxt starts its header with "# ".
 		names[i] = strings.ToLower(strings.TrimLeft(name, "# "))
 		if alias, ok := aliases[names[i]]; ok {
 			names[i] = alias
@@ -87,8 +104,10 @@ func (t *table[T]) addPoint(record []string) error {
 	}
 	var p [fields]float64
 	for i, name := range fieldNames {
-		text := record[t.columns[i]]
-		var err error
+		text, err := t.notation.Plain(record[t.columns[i]])
+		if err != nil {
+			return err
+		}
 		p[i], err = strconv.ParseFloat(text, 64)
 		if err != nil || textfile.NotFinite(p[i]) {
 			return fmt.Errorf("%s is %.40q, which is not a finite number", name, text)
@@ -100,7 +119,7 @@ func (t *table[T]) addPoint(record []string) error {
 		return fmt.Errorf("the values up to here could overflow the grid in %v: their magnitudes must add up to less than %.2g", t.element, limit)
 	}
 	t.points = append(t.points, T(reduce(p[0], t.side)), T(reduce(p[1], t.side)), T(p[2]), T(p[3]))
-	return nil
+	return t.memory.Take(3 * fields * t.element.Size())
 }
 
 // reduce brings a coordinate within one period of the grid, exactly. It moves

@@ -10,16 +10,19 @@ import (
 func TestInputFormats(t *testing.T) {
 	want := []float64{1, -2.5, 3, 4, 0.5, 6, -7, 0.08}
 	for name, text := range map[string]string{
-		"plain":        "1,-2.5,3,4\n0.5,6,-7,0.08",
-		"header":       "x,y,re,im\n1,-2.5,3,4\n0.5,6,-7,0.08\n",
-		"numpy":        "# x,y,re,im\n1e0,-2.5e0,3e0,4e0\n5e-1,6e0,-7e0,8e-2\n",
-		"reordered":    "Imag,Y,X,Real\n4,-2.5,1,3\n0.08,6,0.5,-7\n",
-		"spreadsheet":  "\ufeff\"x\",\"y\",\"re\",\"im\"\r\n\"1\",-2.5,3,4\r\n,,,\r\n.5,+6,-7,0.08\r\n",
-		"spaces":       "\n  \n 1 ,\t-2.5, 3 ,4 \n\n0.5, 6, -7, 0.08\n \t\n",
-		"semicolons":   "x;y;re;im\n1;-2.5;3;4\n0.5;6;-7;0.08\n",
-		"tabs":         "1\t-2.5\t3\t4\r0.5\t6\t-7\t0.08\r",
-		"BOM, no head": "\ufeff1,-2.5,3,4\n0.5,6,-7,0.08\n",
-		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split("1,-2.5,3,4\n0.5,6,-7,0.08", ""), "\x00") + "\x00",
+		"plain":               "1,-2.5,3,4\n0.5,6,-7,0.08",
+		"header":              "x,y,re,im\n1,-2.5,3,4\n0.5,6,-7,0.08\n",
+		"numpy":               "# x,y,re,im\n1e0,-2.5e0,3e0,4e0\n5e-1,6e0,-7e0,8e-2\n",
+		"reordered":           "Imag,Y,X,Real\n4,-2.5,1,3\n0.08,6,0.5,-7\n",
+		"spreadsheet":         "\ufeff\"x\",\"y\",\"re\",\"im\"\r\n\"1\",-2.5,3,4\r\n,,,\r\n.5,+6,-7,0.08\r\n",
+		"spaces":              "\n  \n 1 ,\t-2.5, 3 ,4 \n\n0.5, 6, -7, 0.08\n \t\n",
+		"semicolons":          "x;y;re;im\n1;-2.5;3;4\n0.5;6;-7;0.08\n",
+		"tabs":                "1\t-2.5\t3\t4\r0.5\t6\t-7\t0.08\r",
+		"decimal comma":       "1;-2,500;3;4\n0,5;6;-7;8e-2\n",
+		"comments":            "# by \"hand\"\nx,y,re,im\n1,-2.5,3,4\n# 9,9,9,9\n0.5,6,-7,0.08\n",
+		"title, more columns": "Scan of Monday\nid,x,y,re,im,note\n1,1,-2.5,3,4,fine\n2,0.5,6,-7,0.08,\n",
+		"BOM, no head":        "\ufeff1,-2.5,3,4\n0.5,6,-7,0.08\n",
+		"UTF-16":              "\xff\xfe" + strings.Join(strings.Split("1,-2.5,3,4\n0.5,6,-7,0.08", ""), "\x00") + "\x00",
 	} {
 		if got, err := readPoints[float64](writeInput(t, text), 64, f64); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, %v; want %v", name, got, err, want)
@@ -40,8 +43,10 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 		"1,2,3,4\nx,y,re,im\n":       `:2: x is "x"`,
 		"a,b,c,d\n1,2,3,4\n":         `:1: the header "a,b,c,d" has no column x`,
 		"x,x,re,im\n1,2,3,4\n":       `:1: the header "x,x,re,im" has no column y`,
-		"1,2,3\n":                    ":1: want the 4 fields x,y,re,im, found 3",
-		"1,2,3,4\n1,2,3,4,5\n":       ":2: want the 4",
+		"1;2;3;4,500\n":              `:1: "4,500" could be 4500 or 4.500`,
+		"#DIV/0!,2,3,4\n":            `:1: x is "#DIV/0!"`,
+		"1,2,3\n":                    ":1: want 4 fields, with x,y,re,im, found 3",
+		"1,2,3,4\n1,2,3,4,5\n":       ":2: want 4",
 		"1,2,3,4\n\"1,2,3,4\n":       ":2: extraneous or missing",
 		"1,2,1e39,0\n":               ":1: the values up to here could overflow the grid in f32",
 		"1,2,5e15,0\n1,2,0,-5e15\n":  ":2: the values up to here could overflow",
@@ -79,7 +84,7 @@ func FuzzPoints(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		const side = 7
-		table := table[float32]{precision: f32, side: side, columns: [fields]int{0, 1, 2, 3}}
+		table := table[float32]{precision: f32, side: side, width: fields, columns: [fields]int{0, 1, 2, 3}}
 		if _, err := table.read(text); err != nil {
 			return
 		}

@@ -1,24 +1,105 @@
 package native
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-// A native file is read as a tree of yaml.Node, whether it is YAML or JSON,
-// which gives both one schema and errors with lines.
-
 // maxAliasBytes bounds what YAML aliases add to a file, counting 8 bytes and its text for a node.
 const maxAliasBytes = 64 << 20
+
+// yamlNodeBytes is what the parser takes for a node, with its garbage.
+const yamlNodeBytes = 250
+
+// ReadYAML reads a native file written as YAML.
+func ReadYAML(g *parsed.Graph, text string) error {
+	// The parser makes the whole tree at once, so what is too large must be found before.
+	if err := dag.CheckSize(countTasks(text), 0); err != nil {
+		return err
+	}
+	nodes := 2*strings.Count(text, ":") + strings.Count(text, ",") + strings.Count(text, "- ") + strings.Count(text, "-\n")
+	if err := g.Memory.Take(nodes*yamlNodeBytes + 2*len(text)); err != nil {
+		return fmt.Errorf("%w; the same graph takes less as JSON", err)
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	r := newReader(g)
+	list := r.list(r.top(root), "a task")
+	r.tasks(len(list), slices.Values(list))
+	return nil
+}
+
+var tasksKey = regexp.MustCompile(`^tasks["']? *:(?:\s|#.*|&\S+)*([-\[])`)
+
+// countTasks counts, without parsing, the items of the first list under "tasks".
+func countTasks(text string) int {
+	for start := 0; ; start += len("tasks") {
+		skip := strings.Index(text[start:], "tasks")
+		if skip < 0 {
+			return 0
+		}
+		start += skip
+		m := tasksKey.FindStringSubmatchIndex(text[start:min(start+4096, len(text))])
+		switch {
+		case m == nil:
+		case text[start+m[2]] == '[':
+			return countFlowItems(text[start+m[2]:])
+		default:
+			return countBlockItems(text[strings.LastIndexByte(text[:start+m[2]], '\n')+1:])
+		}
+	}
+}
+
+func countBlockItems(list string) (items int) {
+	indent := strings.IndexByte(list, '-')
+	for l := range strings.Lines(list) {
+		switch content := strings.TrimLeft(l, " "); {
+		case content == "" || content[0] == '\n' || content[0] == '#' || len(l)-len(content) > indent:
+		case content[0] == '-' && !strings.HasPrefix(content, "---"):
+			items++
+		default:
+			return items
+		}
+	}
+	return items
+}
+
+// countFlowItems counts mappings. It takes a quote or comment to end with its line at the latest.
+func countFlowItems(list string) (items int) {
+	for i, depth := 1, 1; i < len(list) && depth > 0; i++ {
+		switch c := list[i]; c {
+		case '"', '\'', '#':
+			closing := string(c) + "\n"
+			if c == '#' {
+				closing = "\n"
+			}
+			skip := strings.IndexAny(list[i+1:], closing)
+			if i += 1 + skip; skip < 0 {
+				return items
+			}
+		case '[', '{':
+			if depth++; depth == 2 {
+				items++
+			}
+		case ']', '}':
+			depth--
+		}
+	}
+	return items
+}
 
 func parseYAML(text string) (*yaml.Node, error) {
 	var root *yaml.Node
@@ -98,50 +179,4 @@ func resolve(n *yaml.Node) *yaml.Node {
 		return nil
 	}
 	return n
-}
-
-// parseJSON takes valid JSON. The YAML parser would refuse some, such as surrogate pairs.
-func parseJSON(text string) (*yaml.Node, error) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	open := []*yaml.Node{{}}
-	for at, offset := 1, int64(0); ; {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			return open[0].Content[0], nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		at += strings.Count(text[offset:decoder.InputOffset()], "\n")
-		offset = decoder.InputOffset()
-		n := &yaml.Node{Kind: yaml.ScalarNode, Line: at}
-		switch token := token.(type) {
-		case nil:
-			n.Tag = "!!null"
-		case string:
-			n.Value = token
-		case json.Number:
-			n.Value = token.String()
-		case bool:
-			n.Value = strconv.FormatBool(token)
-		case json.Delim:
-			switch token {
-			case '{':
-				n.Kind = yaml.MappingNode
-			case '[':
-				n.Kind = yaml.SequenceNode
-			default:
-				open = open[:len(open)-1]
-				continue
-			}
-		}
-		parent := open[len(open)-1]
-		parent.Content = append(parent.Content, n)
-		if n.Kind != yaml.ScalarNode {
-			if open = append(open, n); len(open) > textfile.MaxNesting+1 {
-				return nil, textfile.Line(at).Wrap(textfile.ErrTooDeep)
-			}
-		}
-	}
 }

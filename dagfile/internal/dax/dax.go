@@ -1,0 +1,142 @@
+// Package dax reads Pegasus's abstract workflows in XML.
+package dax
+
+import (
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/textfile"
+)
+
+type job struct {
+	id      string
+	seconds float64
+	origin  parsed.Origin
+}
+
+type dependency struct {
+	parent, child string
+	at            textfile.Place
+}
+
+type reader struct {
+	*parsed.Graph
+	jobs         []job
+	dependencies []dependency
+	uses         []parsed.FileUse
+	open         []xml.StartElement // from the root
+}
+
+// Read reads a task for each job, and an edge for each parent of a child.
+func Read(g *parsed.Graph, text string) error {
+	g.Unit = "DAX's seconds"
+	r := reader{Graph: g}
+	if err := r.parse(text); err != nil || !g.Reserve(len(r.jobs), len(r.dependencies)) {
+		return err
+	}
+	for _, j := range r.jobs {
+		g.AddSynthetic(j.id, j.seconds, j.origin)
+	}
+	g.Index()
+	for _, d := range r.dependencies {
+		g.Link(g.Find(d.parent, d.at), g.Find(d.child, d.at), d.at)
+	}
+	g.LinkByFiles(func(visit func(parsed.FileUse)) {
+		for _, u := range r.uses {
+			visit(u)
+		}
+	})
+	return nil
+}
+
+func (r *reader) parse(text string) error {
+	decoder := xml.NewDecoder(strings.NewReader(text))
+	// The text is decoded already, whatever it declares.
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	for r.Err == nil {
+		line, _ := decoder.InputPos()
+		token, err := decoder.Token()
+		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+			if syntax.Msg == "unexpected EOF" {
+				return textfile.Line(syntax.Line).Wrap(textfile.ErrTruncated)
+			}
+			return textfile.Line(syntax.Line).Errorf("invalid XML: %s", syntax.Msg)
+		}
+		switch token := token.(type) {
+		case nil:
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		case xml.StartElement:
+			r.open = append(r.open, token)
+			r.start(token, textfile.Line(line))
+		case xml.EndElement:
+			r.open = r.open[:len(r.open)-1]
+		case xml.CharData:
+			if r.inJob("profile") && attribute(r.open[2], "key") == "runtime" {
+				r.setRunTime(string(token), textfile.Line(line))
+			}
+		}
+	}
+	return r.Err
+}
+
+func attribute(e xml.StartElement, name string) string {
+	for _, a := range e.Attr {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+// isJob takes a whole workflow that is a step of this one for a job too.
+func isJob(e xml.StartElement) bool {
+	return e.Name.Local == "job" || e.Name.Local == "dag" || e.Name.Local == "dax"
+}
+
+func (r *reader) inJob(element string) bool {
+	return len(r.open) == 3 && isJob(r.open[1]) && r.open[2].Name.Local == element
+}
+
+func (r *reader) start(e xml.StartElement, at textfile.Place) {
+	r.Check(at, cmp.Or(dag.CheckSize(len(r.jobs), len(r.dependencies)), r.Memory.Take(400)))
+	switch depth := len(r.open); {
+	case depth == 1 && e.Name.Local != "adag":
+		r.Check(at, fmt.Errorf("the XML starts with %s, and a Pegasus DAX with \"adag\"", textfile.Excerpt(e.Name.Local)))
+	case depth > textfile.MaxNesting:
+		r.Check(at, textfile.ErrTooDeep)
+	case depth == 2 && isJob(e):
+		r.jobs = append(r.jobs, job{id: attribute(e, "id"), origin: parsed.Origin{At: at, Kernel: attribute(e, "name")}})
+		r.setRunTime(attribute(e, "runtime"), at)
+	case depth == 3 && e.Name.Local == "parent" && r.open[1].Name.Local == "child":
+		r.dependencies = append(r.dependencies, dependency{attribute(e, "ref"), attribute(r.open[1], "ref"), at})
+	case r.inJob("uses"):
+		u, link := parsed.FileUse{Task: dag.TaskID(len(r.jobs) - 1), File: cmp.Or(attribute(e, "file"), attribute(e, "name"))}, attribute(e, "link")
+		if link == "input" || link == "inout" {
+			r.uses = append(r.uses, u)
+		}
+		if u.Writes = true; link == "output" || link == "inout" {
+			r.uses = append(r.uses, u)
+		}
+	}
+}
+
+func (r *reader) setRunTime(text string, at textfile.Place) {
+	if text = strings.TrimSpace(text); text == "" {
+		return
+	}
+	j := &r.jobs[len(r.jobs)-1]
+	seconds, err := strconv.ParseFloat(text, 64)
+	if j.seconds, j.origin.Costed = seconds, true; err != nil {
+		r.Check(at, fmt.Errorf("task %q: runtime %s is not a number of seconds", j.id, textfile.Excerpt(text)))
+	}
+}

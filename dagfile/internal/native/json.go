@@ -1,0 +1,97 @@
+package native
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dagbench/dagbench/dagfile/internal/jsonfile"
+	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/textfile"
+)
+
+// ReadJSON reads a native file written as JSON. It becomes nodes as YAML does,
+// which gives both one schema and errors with lines, but one task at a time.
+func ReadJSON(g *parsed.Graph, file jsonfile.Value) error {
+	r, top := newReader(g), converter{g: g, line: file.Line().N, last: file}
+	root := &yaml.Node{Kind: yaml.MappingNode, Line: top.line}
+	var tasks jsonfile.Value
+	for field := range file.Fields {
+		top.moveTo(field)
+		key, content := &yaml.Node{Kind: yaml.ScalarNode, Value: field.Key, Line: top.line}, &yaml.Node{Kind: yaml.SequenceNode, Line: top.line}
+		if field.Key == "tasks" && field.Raw()[0] == '[' {
+			tasks = field
+		} else {
+			content = top.convert(field)
+		}
+		root.Content = append(root.Content, key, content)
+	}
+	if r.top(root); g.Err != nil {
+		return g.Err
+	}
+	r.tasks(tasks.Len(), func(yield func(value) bool) {
+		c := converter{g: g, line: tasks.Line().N, last: tasks}
+		for _, task := range tasks.Items {
+			c.moveTo(task)
+			c.used = 0
+			if !yield(r.item(c.convert(task), "a task")) {
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// A converter turns values into nodes, going forward through a file.
+type converter struct {
+	g    *parsed.Graph
+	last jsonfile.Value
+	line int // of last
+	// Nodes past those used are from earlier values, and are used again.
+	nodes, open []*yaml.Node
+	used        int
+}
+
+func (c *converter) moveTo(v jsonfile.Value) { c.line, c.last = c.line+v.LinesAfter(c.last), v }
+
+func (c *converter) node(kind yaml.Kind, line int) *yaml.Node {
+	if c.used == len(c.nodes) {
+		c.g.Check(textfile.Line(line), c.g.Memory.Take(yamlNodeBytes))
+		c.nodes = append(c.nodes, new(yaml.Node))
+	}
+	n := c.nodes[c.used]
+	*n, c.used = yaml.Node{Kind: kind, Line: line, Content: n.Content[:0]}, c.used+1
+	return n
+}
+
+func (c *converter) convert(v jsonfile.Value) *yaml.Node {
+	line := c.line
+	c.open = append(c.open[:0], c.node(yaml.DocumentNode, line))
+	for token, breaks := range v.Tokens {
+		line += breaks
+		parent := c.open[len(c.open)-1]
+		var n *yaml.Node
+		switch token {
+		case "}", "]":
+			c.open = c.open[:len(c.open)-1]
+			continue
+		case "{":
+			n = c.node(yaml.MappingNode, line)
+		case "[":
+			n = c.node(yaml.SequenceNode, line)
+		default:
+			n = c.node(yaml.ScalarNode, line)
+			if n.Value = jsonfile.Unquote(token); token == "null" {
+				n.Tag = "!!null"
+			}
+		}
+		if parent.Content = append(parent.Content, n); n.Kind != yaml.ScalarNode {
+			c.open = append(c.open, n)
+		}
+		if len(c.open) > textfile.MaxNesting {
+			c.g.Check(textfile.Line(line), textfile.ErrTooDeep)
+		}
+		if c.g.Err != nil {
+			break
+		}
+	}
+	return c.open[0].Content[0]
+}
