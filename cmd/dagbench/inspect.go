@@ -9,25 +9,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/hostmem"
 	"github.com/dagbench/dagbench/internal/plain"
 )
 
 // A shape is what inspect reports. Times are estimates, in microseconds.
 type shape struct {
-	Tasks        int     `json:"tasks"`
-	Edges        int     `json:"edges"`
-	Depth        int     `json:"depth"`
-	Width        int     `json:"width"`
-	Work         float64 `json:"work_us"`
-	CriticalPath float64 `json:"critical_path_us"`
-	Parallelism  float64 `json:"parallelism"`
-	// Uncosted tasks count as no time.
+	Tasks int `json:"tasks"`
+	Edges int `json:"edges"`
+	Depth int `json:"depth"`
+	Width int `json:"width"`
+	// Work and CriticalPath are null if no task has a cost, even an assumed one.
+	Work         *float64 `json:"work_us"`
+	CriticalPath *float64 `json:"critical_path_us"`
+	Parallelism  float64  `json:"parallelism"`
+	// Uncosted tasks count as the cost assumed for them, or else as no time.
 	Uncosted    int      `json:"tasks_without_cost"`
 	Copies      int      `json:"copies"`
 	Nested      int      `json:"nested"`
 	DeviceSized int      `json:"device_sized"`
 	BufferBytes int      `json:"buffer_bytes"`
 	Notes       []string `json:"notes"`
+	// assumed is the part of the work that is a guess.
+	assumed float64
 }
 
 func shapeOf(g *dag.Graph) shape {
@@ -41,10 +45,13 @@ func shapeOf(g *dag.Graph) shape {
 			*n++
 		}
 	}
+	var work float64
 	for id := range dag.TaskID(g.Len()) {
 		t := g.Task(id)
-		s.Work += t.Cost
-		count(&s.Uncosted, t.Cost == 0)
+		if work += t.Cost; t.CostAssumed {
+			s.assumed += t.Cost
+		}
+		count(&s.Uncosted, t.Cost == 0 || t.CostAssumed)
 		count(&s.Copies, t.Kind() == dag.CopyTask)
 		count(&s.Nested, t.Nested != nil)
 		count(&s.DeviceSized, t.Size != nil)
@@ -52,12 +59,31 @@ func shapeOf(g *dag.Graph) shape {
 	for _, b := range g.Buffers() {
 		s.BufferBytes += b.Bytes()
 	}
-	if s.CriticalPath = g.CriticalPath(func(id dag.TaskID) float64 { return g.Task(id).Cost }); s.CriticalPath > 0 {
-		s.Parallelism = s.Work / s.CriticalPath
+	if free := hostmem.Available(s.BufferBytes); s.BufferBytes > free {
+		s.Notes = append(s.Notes, fmt.Sprintf("warning: the buffers are too large for this machine: they take %d MiB, and a run needs them on the host too, where %d MiB of memory are available",
+			s.BufferBytes>>20, free>>20))
+	}
+	if path := g.CriticalPath(func(id dag.TaskID) float64 { return g.Task(id).Cost }); path > 0 {
+		s.Work, s.CriticalPath, s.Parallelism = &work, &path, work/path
 	} else {
 		s.Parallelism = float64(s.Tasks) / float64(s.Depth)
 	}
 	return s
+}
+
+// time words a sum of costs, so that a guess never passes for a figure.
+func (s shape) time(sum *float64) string {
+	switch {
+	case sum == nil:
+		return "unknown"
+	case s.assumed == *s.Work:
+		return fmt.Sprintf("unknown (%.1f assumed)", *sum)
+	case s.assumed > 0:
+		return fmt.Sprintf("%.1f, partly assumed", *sum)
+	case s.Uncosted > 0:
+		return fmt.Sprintf("at least %.1f", *sum)
+	}
+	return fmt.Sprintf("%.1f", *sum)
 }
 
 func (s shape) writeTable(w io.Writer) error {
@@ -65,7 +91,7 @@ func (s shape) writeTable(w io.Writer) error {
 	err := plain.Table(w, []string{"figure", "value"}, [][]string{
 		{"tasks", n(s.Tasks)}, {"edges", n(s.Edges)}, {"depth (tasks on the longest path)", n(s.Depth)},
 		{"width (largest level)", n(s.Width)},
-		{"work, us", fmt.Sprintf("%.1f", s.Work)}, {"critical path, us", fmt.Sprintf("%.1f", s.CriticalPath)},
+		{"work, us", s.time(s.Work)}, {"critical path, us", s.time(s.CriticalPath)},
 		{"parallelism", fmt.Sprintf("%.1f", s.Parallelism)}, {"tasks without a cost", n(s.Uncosted)},
 		{"copies", n(s.Copies)}, {"nested tasks", n(s.Nested)}, {"device-sized tasks", n(s.DeviceSized)},
 		{"buffers, bytes", n(s.BufferBytes)},
