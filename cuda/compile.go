@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
+
+	"github.com/dagbench/dagbench/internal/include"
 )
 
 // Source is one translation unit.
@@ -38,66 +39,78 @@ type Header struct {
 // or else in the user's cache folder. An architecture that the toolkit does not know fails as in FindToolkitFor.
 func (t *Toolkit) Compile(src Source) (*Binary, error) { return t.CompileWith(src, nil) }
 
-// CompileWith is Compile for a source that includes headers.
+// CompileWith is Compile for a source that includes headers. One that is not given is
+// looked for in the folder that the name of its includer has, and among the toolkit's.
 func (t *Toolkit) CompileWith(src Source, headers []Header) (*Binary, error) {
-	if !slices.Contains(t.compiler.archs, src.Arch) {
-		return nil, need{arch: src.Arch}.unmet(t.unknownArch(src.Arch))
-	}
-	options := []string{fmt.Sprintf("-arch=sm_%d", src.Arch), "--std=c++17", "--ptxas-options=-v"}
-	if t.compiler.hasCache() {
-		// A hit in NVRTC's own cache comes without the assembler's report.
-		options = append(options, "--no-cache")
-	}
-	tools := []string{t.Version, t.compiler.stamp}
-	var link *linker
-	if src.DeviceRuntime {
-		var err error
-		if link, err = t.linker(); err != nil {
-			return nil, err
-		}
-		options, tools = append(options, "-rdc=true"), append(tools, link.stamp)
-	}
-	settings := strings.Join(slices.Concat(tools, options), " ")
-	key, cacheable := sourceKey(settings, src.Text, headers)
-	if !cacheable {
-		return t.build(src, headers, options, link)
-	}
-	if b, ok := t.compiled.Load(key); ok {
-		return b.(*Binary), nil
-	}
-	b := readCache(key)
-	if b == nil {
-		var err error
-		if b, err = t.build(src, headers, options, link); err != nil {
-			return nil, err
-		}
-		// A header that was saved meanwhile may or may not be in the binary.
-		if now, _ := sourceKey(settings, src.Text, headers); now != key {
-			return b, nil
-		}
-		writeCache(key, b)
-	}
-	t.compiled.Store(key, b)
-	return b, nil
+	return t.CompileLinked(src, headers, nil)
 }
 
-func (t *Toolkit) build(src Source, headers []Header, options []string, link *linker) (*Binary, error) {
-	// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	image, log, err := t.compiler.build(src.Text, headers, options)
+// CompileLinked is CompileWith for a source that is linked with modules of PTX, whose
+// visible kernels it may launch. With any, it is built as if DeviceRuntime were set.
+func (t *Toolkit) CompileLinked(src Source, headers []Header, ptx []string) (*Binary, error) {
+	if err := t.knows(src.Arch); err != nil {
+		return nil, err
+	}
+	u := unit{name: "generated.cu", text: src.Text, headers: headers, options: []string{"--std=c++17"}}
+	u.target, u.relocatable = fmt.Sprint("sm_", src.Arch), src.DeviceRuntime || len(ptx) > 0
+	j := job{settings: []string{u.target}, sources: []include.File{{Text: src.Text}}, system: t.headerDirs}
+	for _, h := range headers {
+		j.sources = append(j.sources, include.File(h))
+	}
+	if u.relocatable {
+		link, err := t.linker()
+		if err != nil {
+			return nil, err
+		}
+		j.settings = slices.Concat(j.settings, []string{link.stamp}, ptx)
+	}
+	c, err := t.cached(j, func() (*entry, error) {
+		c, err := t.withNVRTC(u, ptx)
+		return &entry{Compiled: Compiled{Binary: c.Binary}}, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	b := &Binary{image, parseUsage(log)}
-	if link == nil {
-		return b, nil
+	return c.Binary, nil
+}
+
+func (t *Toolkit) knows(arch int) error {
+	if !slices.Contains(t.compiler.archs, arch) {
+		return need{arch: arch}.unmet(t.unknownArch(arch))
 	}
-	if b.Image, err = link.link(image, options[0]); err != nil {
-		return nil, err
+	return nil
+}
+
+// A unit is what NVRTC compiles.
+type unit struct {
+	name, text string
+	headers    []Header
+	// kernels are instantiated by their C++ names.
+	kernels []string
+	options []string
+	// target is such as sm_90a.
+	target      string
+	relocatable bool
+}
+
+// withNVRTC compiles u and, if it is relocatable, links it with the PTX and the device runtime.
+func (t *Toolkit) withNVRTC(u unit, ptx []string) (Compiled, error) {
+	u.options = slices.Concat(u.options, []string{"-arch=" + u.target, "--ptxas-options=-v"})
+	for _, dir := range t.headerDirs {
+		u.options = append(u.options, "-I"+dir)
 	}
-	if err := b.readLinkedUsage(src.Arch); err != nil {
-		return nil, fmt.Errorf("reading the linked code: %w", err)
+	if t.compiler.hasCache() {
+		// A hit in NVRTC's own cache comes without the assembler's report.
+		u.options = append(u.options, "--no-cache")
 	}
-	return b, nil
+	if u.relocatable {
+		u.options = append(u.options, "-rdc=true")
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	c, err := t.compiler.build(u)
+	if err == nil && u.relocatable {
+		c.Binary, err = t.link(c.Binary, ptx, u.target, nil)
+	}
+	return c, err
 }

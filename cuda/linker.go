@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"unsafe"
 )
@@ -44,17 +45,17 @@ func loadLinker(in installation, minor int) (*linker, error) {
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := os.ReadFile(archive)
+	devrt, err := os.ReadFile(archive)
 	if err != nil {
 		return nil, err
 	}
-	if len(runtime) == 0 {
+	if len(devrt) == 0 {
 		return nil, fmt.Errorf("%s is empty", archive)
 	}
 	l := openLibrary(path)
 	versioned := func(name string) *symbol { return l.symbol(fmt.Sprintf("__nvJitLink%s_%d_0", name, in.major)) }
 	k := &linker{
-		runtime:    runtime,
+		runtime:    devrt,
 		stamp:      stamp(path) + " " + stamp(archive),
 		create:     versioned("Create"),
 		destroy:    versioned("Destroy"),
@@ -78,19 +79,46 @@ func loadLinker(in installation, minor int) (*linker, error) {
 	return k, nil
 }
 
-func (k *linker) link(cubin []byte, archOption string) ([]byte, error) {
-	const inputCubin, inputLibrary = 1, 6
+// link joins relocatable code, if there is any, modules of PTX and the device runtime.
+// The options are the assembler's.
+func (t *Toolkit) link(code *Binary, ptx []string, target string, options []string) (*Binary, error) {
+	k, err := t.linker()
+	if err != nil {
+		return nil, err
+	}
+	// nvJitLink keeps state in the thread from one call to the next, and crashes on another.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	settings := []string{"-arch=" + target}
+	for _, o := range options {
+		settings = append(settings, "-Xptxas="+o)
+	}
 	var job handle
-	if code := k.create.status(uintptr(unsafe.Pointer(&job)), 1, uintptr(unsafe.Pointer(cStrings([]string{archOption})))); code != 0 {
-		return nil, fmt.Errorf("nvJitLinkCreate %s failed with status %d", archOption, code)
+	if code := k.create.status(uintptr(unsafe.Pointer(&job)), uintptr(len(settings)), uintptr(unsafe.Pointer(cStrings(settings)))); code != 0 {
+		return nil, fmt.Errorf("nvJitLinkCreate %s failed with status %d", settings, code)
 	}
 	defer func() { k.destroy.status(uintptr(unsafe.Pointer(&job))) }()
 
-	add := func(kind uintptr, data []byte, name string) bool {
-		return k.add.status(job, kind, uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), uintptr(unsafe.Pointer(cString(name)))) == 0
+	const inputCubin, inputPTX, inputLibrary = 1, 2, 6
+	ok := true
+	add := func(kind uintptr, data []byte, name string) {
+		ok = ok && k.add.status(job, kind, uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), uintptr(unsafe.Pointer(cString(name)))) == 0
 	}
-	if add(inputCubin, cubin, "generated.cubin") && add(inputLibrary, k.runtime, runtimeArchive) && k.complete.status(job) == 0 {
-		return fetch(job, k.imageSize, k.imageBytes)
+	var reported []Usage
+	if code != nil {
+		reported = code.Kernels
+		add(inputCubin, code.Image, "generated.cubin")
+	}
+	for i, text := range ptx {
+		add(inputPTX, append([]byte(text), 0), fmt.Sprintf("module%d.ptx", i))
+	}
+	add(inputLibrary, k.runtime, runtimeArchive)
+	if ok && k.complete.status(job) == 0 {
+		image, err := fetch(job, k.imageSize, k.imageBytes)
+		if err != nil {
+			return nil, err
+		}
+		return linkedBinary(image, reported, ptx)
 	}
 	log, err := fetch(job, k.logSize, k.log)
 	if err != nil {

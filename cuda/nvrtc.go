@@ -1,10 +1,13 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 type nvrtc struct {
@@ -14,6 +17,7 @@ type nvrtc struct {
 
 	major, minor                                                  int32
 	create, destroy, compile, logSize, log, imageSize, imageBytes *symbol
+	addName, symbolOf, ptxSize, ptx                               *symbol
 }
 
 func loadNVRTC(path string) (*nvrtc, error) {
@@ -27,6 +31,10 @@ func loadNVRTC(path string) (*nvrtc, error) {
 		log:        l.symbol("nvrtcGetProgramLog"),
 		imageSize:  l.symbol("nvrtcGetCUBINSize"),
 		imageBytes: l.symbol("nvrtcGetCUBIN"),
+		addName:    l.symbol("nvrtcAddNameExpression"),
+		symbolOf:   l.symbol("nvrtcGetLoweredName"),
+		ptxSize:    l.symbol("nvrtcGetPTXSize"),
+		ptx:        l.symbol("nvrtcGetPTX"),
 	}
 	version, countArchs, listArchs := l.symbol("nvrtcVersion"), l.symbol("nvrtcGetNumSupportedArchs"), l.symbol("nvrtcGetSupportedArchs")
 	if l.err != nil {
@@ -61,26 +69,40 @@ func (c *nvrtc) version(path string) string {
 
 func (c *nvrtc) hasCache() bool { return c.major > 12 || c.minor >= 9 }
 
-func (c *nvrtc) build(source string, headers []Header, options []string) (image []byte, log string, err error) {
+func (c *nvrtc) build(u unit) (result Compiled, err error) {
 	var program handle
 	var texts, names []string
-	for _, h := range headers {
+	for _, h := range u.headers {
 		texts, names = append(texts, h.Text), append(names, h.Name)
 	}
-	if code := c.create.status(uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(cString(source))), uintptr(unsafe.Pointer(cString("generated.cu"))),
-		uintptr(len(headers)), uintptr(unsafe.Pointer(cStrings(texts))), uintptr(unsafe.Pointer(cStrings(names)))); code != 0 {
-		return nil, "", fmt.Errorf("nvrtcCreateProgram failed with status %d", code)
+	if code := c.create.status(uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(cString(u.text))), uintptr(unsafe.Pointer(cString(u.name))),
+		uintptr(len(names)), uintptr(unsafe.Pointer(cStrings(texts))), uintptr(unsafe.Pointer(cStrings(names)))); code != 0 {
+		return result, fmt.Errorf("nvrtcCreateProgram failed with status %d", code)
 	}
 	defer func() { c.destroy.status(uintptr(unsafe.Pointer(&program))) }()
+	for _, name := range u.kernels {
+		if code := c.addName.status(program, uintptr(unsafe.Pointer(cString(name)))); code != 0 {
+			return result, fmt.Errorf("nvrtcAddNameExpression failed with status %d", code)
+		}
+	}
 
-	code := c.compile.status(program, uintptr(len(options)), uintptr(unsafe.Pointer(cStrings(options))))
-	text, err := fetch(program, c.logSize, c.log)
+	code := c.compile.status(program, uintptr(len(u.options)), uintptr(unsafe.Pointer(cStrings(u.options))))
+	log, err := fetch(program, c.logSize, c.log)
 	if err != nil {
-		return nil, "", err
+		return result, err
 	}
 	if code != 0 {
-		return nil, "", &CompileError{logText(text)}
+		return result, &CompileError{logText(log)}
 	}
-	image, err = fetch(program, c.imageSize, c.imageBytes)
-	return image, logText(text), err
+	for _, name := range u.kernels {
+		var symbol *byte
+		if code := c.symbolOf.status(program, uintptr(unsafe.Pointer(cString(name))), uintptr(unsafe.Pointer(&symbol))); code != 0 {
+			return result, fmt.Errorf("nvrtcGetLoweredName failed with status %d", code)
+		}
+		result.Symbols = append(result.Symbols, unix.BytePtrToString(symbol))
+	}
+	image, imageErr := fetch(program, c.imageSize, c.imageBytes)
+	ptx, err := fetch(program, c.ptxSize, c.ptx)
+	result.Binary, result.PTX = &Binary{image, parseUsage(string(log))}, strings.TrimRight(string(ptx), "\x00")
+	return result, cmp.Or(imageErr, err)
 }

@@ -16,9 +16,13 @@ type Toolkit struct {
 	// Dir holds the compiler's library, and Version is its release, such as "13.0.88".
 	Dir, Version string
 
-	compiler *nvrtc
-	linker   func() (*linker, error)
-	compiled sync.Map // cache key -> *Binary
+	compiler   *nvrtc
+	linker     func() (*linker, error)
+	headerDirs []string
+	// nvcc is found when a File first needs it, and nvccFault tries it.
+	nvcc      func() (*nvcc, error)
+	nvccFault func() error
+	compiled  sync.Map // cache key -> *entry
 }
 
 // DeviceRuntime returns nil if the toolkit can link code that launches kernels
@@ -117,7 +121,8 @@ func (in installation) open() (*Toolkit, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Toolkit{Dir: filepath.Dir(path), Version: compiler.version(path), compiler: compiler}
+	t := &Toolkit{Dir: filepath.Dir(path), Version: compiler.version(path), compiler: compiler, headerDirs: in.headerDirs()}
+	t.nvcc, t.nvccFault = sync.OnceValues(in.findNVCC), sync.OnceValue(t.tryNVCC)
 	t.linker = sync.OnceValues(func() (*linker, error) {
 		k, err := loadLinker(in, int(compiler.minor))
 		if err != nil {

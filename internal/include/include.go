@@ -4,11 +4,13 @@ package include
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -18,17 +20,28 @@ type File struct{ Name, Text string }
 // Headers returns every file that the sources may include, directly or not, with a mark for the text
 // of each that is absent. If that cannot be known, as when a macro names one, ok is false.
 func Headers(sources ...File) (found []File, ok bool) {
+	found, _, ok = Search(nil, sources...)
+	return found, ok
+}
+
+// Search is Headers for a compiler that also looks in dirs. It returns the names that are included too, with repeats.
+func Search(dirs []string, sources ...File) (found []File, included []string, ok bool) {
 	// The folder of a header's name is searched for what it includes, as is the working one.
 	queue, seen := slices.Clone(sources), map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		names, ok := includedNames(queue[0].Text)
 		if !ok {
-			return found, false
+			return found, included, false
 		}
 		beside, _ := filepath.Split(queue[0].Name)
+		included = append(included, names...)
 		for _, name := range names {
 			// Joining would clean the path, and "link/.." need not be ".".
-			for _, path := range []string{name, beside + name} {
+			paths := []string{name, beside + name}
+			for _, dir := range dirs {
+				paths = append(paths, dir+"/"+name)
+			}
+			for _, path := range paths {
 				dir, file := filepath.Split(path)
 				if resolved, err := filepath.EvalSymlinks(dir + "."); err == nil {
 					path = filepath.Join(resolved, file)
@@ -39,13 +52,13 @@ func Headers(sources ...File) (found []File, ok bool) {
 				seen[path] = true
 				text, ok := readHeader(path)
 				if !ok {
-					return found, false
+					return found, included, false
 				}
 				found, queue = append(found, File{path, text}), append(queue, File{path, text})
 			}
 		}
 	}
-	return found, true
+	return found, included, true
 }
 
 func readHeader(path string) (text string, ok bool) {
@@ -97,4 +110,14 @@ func includedNames(text string) (names []string, ok bool) {
 		}
 		names = append(names, m[1]+m[2])
 	}
+}
+
+// Line returns the directive after which errors give that file and line. No name can end its literal or its line.
+func Line(file string, line int) string {
+	return fmt.Sprintf("#line %d \"%s\"\n", line, strings.Map(func(r rune) rune {
+		if r == '"' || r == '\\' || !strconv.IsPrint(r) {
+			return '_'
+		}
+		return r
+	}, file))
 }

@@ -1,0 +1,225 @@
+// Package cubin reads what a file of NVIDIA's machine code says about its kernels and variables.
+package cubin
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// An Image is a linked module.
+type Image struct {
+	// Arch is 90 for sm_90.
+	Arch      int
+	Kernels   []Kernel
+	Variables []Variable
+}
+
+// A Kernel is an entry point.
+type Kernel struct {
+	Symbol string
+	Params []Param
+	// Registers and Stack are for each thread, with all that it calls. Recursion makes Stack -1.
+	Registers, Stack int
+	// Shared is the static shared memory of a block.
+	Shared int
+	// MaxThreads is the largest block that it allows, and Block the only one. Each is zero without a limit.
+	MaxThreads int
+	Block      [3]int
+	// Clustered says that its blocks run in clusters, whose size is Cluster unless that is left to the launch.
+	Clustered bool
+	Cluster   [3]int
+}
+
+// A Param is a parameter's place in the bytes that a launch passes.
+type Param struct{ Offset, Size int }
+
+// A Variable is a __device__ or __constant__ variable.
+type Variable struct {
+	Symbol   string
+	Bytes    int
+	Constant bool
+}
+
+// Read returns the kernels and variables of a cubin, in the order of its symbols.
+func Read(data []byte) (*Image, error) {
+	const headerBytes, versionAt, flagsAt = 64, 20, 48
+	switch {
+	case bytes.HasPrefix(data, []byte("\x50\xed\x55\xba")):
+		return nil, errors.New("it is a fat binary; cuobjdump -xelf all takes the cubins out of it")
+	case !bytes.HasPrefix(data, []byte(elf.ELFMAG)):
+		return nil, errors.New("it is not a cubin, which starts as an ELF file does")
+	case len(data) < headerBytes:
+		return nil, errors.New("it is cut short")
+	}
+	// debug/elf refuses the toolkit's version, which CUDA 12 puts where ELF's belongs.
+	data = slices.Clone(data)
+	binary.LittleEndian.PutUint32(data[versionAt:], uint32(elf.EV_CURRENT))
+	file, err := elf.NewFile(bytes.NewReader(data))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("it is cut short or damaged: %w", err)
+	case file.Machine != elf.EM_CUDA || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB:
+		return nil, fmt.Errorf("it is code for %v, not 64-bit CUDA; cuobjdump -xelf all takes the cubins out of a program", file.Machine)
+	case file.Type != elf.ET_EXEC:
+		return nil, errors.New("it is not linked; compile it without -rdc, or link it with nvcc -dlink -cubin")
+	}
+	r := reader{file: file, data: data, image: Image{Arch: int(data[flagsAt])}}
+	// Version 8 of the ABI, in CUDA 13 and from sm_100 on, moved the architecture up a byte.
+	if file.ABIVersion >= 8 {
+		r.image.Arch = int(data[flagsAt+1])
+	}
+	if err := r.read(); err != nil {
+		return nil, fmt.Errorf("it is cut short or damaged: %w", err)
+	}
+	return &r.image, nil
+}
+
+type reader struct {
+	file     *elf.File
+	data     []byte
+	sections map[string]*elf.Section
+	image    Image
+}
+
+func (r *reader) read() error {
+	r.sections = map[string]*elf.Section{}
+	for _, s := range r.file.Sections {
+		// The driver is given no length, so it would read past the end.
+		stored := s.Type == elf.SHT_PROGBITS || s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_STRTAB
+		if stored && r.contents(s) == nil || s.Flags&elf.SHF_COMPRESSED != 0 {
+			return fmt.Errorf("section %q is not within the file", s.Name)
+		}
+		r.sections[s.Name] = s
+	}
+	for _, p := range r.file.Progs {
+		if size := uint64(len(r.data)); p.Off > size || p.Filesz > size-p.Off {
+			return errors.New("a segment is not within the file")
+		}
+	}
+	symbols, err := r.file.Symbols()
+	if err != nil {
+		return err
+	}
+	const entryFlag = 0x10
+	kernelAt := map[uint32]int{}
+	for i, s := range symbols {
+		if s.Section == elf.SHN_UNDEF || int(s.Section) >= len(r.file.Sections) {
+			continue
+		}
+		switch kind, place := elf.ST_TYPE(s.Info), r.file.Sections[s.Section].Name; {
+		case kind == elf.STT_FUNC && s.Other&entryFlag != 0:
+			k, err := r.kernel(s.Name)
+			if err != nil {
+				return fmt.Errorf("kernel %q: %w", s.Name, err)
+			}
+			// Symbols leaves out the first, which is null.
+			kernelAt[uint32(i+1)], r.image.Kernels = len(r.image.Kernels), append(r.image.Kernels, k)
+		case kind == elf.STT_OBJECT && (place == ".nv.constant3" || place == ".nv.global" || place == ".nv.global.init"):
+			r.image.Variables = append(r.image.Variables, Variable{s.Name, int(s.Size), place == ".nv.constant3"})
+		}
+	}
+	return r.records(".nv.info", func(attribute byte, words []uint32) {
+		if len(words) != 2 {
+			return
+		}
+		switch i, ok := kernelAt[words[0]]; {
+		case ok && attribute == registerCount:
+			r.image.Kernels[i].Registers = int(words[1])
+		case ok && attribute == leastStack:
+			r.image.Kernels[i].Stack = int(int32(words[1]))
+		}
+	})
+}
+
+// The attributes of records, which cuobjdump -elf prints as EIATTR_MAX_THREADS and so on.
+const (
+	maxThreads      = 0x05
+	requiredBlock   = 0x10
+	leastStack      = 0x12
+	parameter       = 0x17
+	registerCount   = 0x2f
+	clusterSize     = 0x3d
+	explicitCluster = 0x3e
+	largeParameter  = 0x45
+)
+
+func (r *reader) kernel(symbol string) (Kernel, error) {
+	k := Kernel{Symbol: symbol}
+	if r.sections[".nv.info."+symbol] == nil {
+		return k, errors.New("nothing describes its parameters")
+	}
+	if shared := r.sections[".nv.shared."+symbol]; shared != nil {
+		// From sm_90 on, the section starts with the kibibyte that CUDA keeps for itself.
+		if k.Shared = int(uint32(shared.Size)); r.image.Arch >= 90 {
+			k.Shared = max(0, k.Shared-1024)
+		}
+	}
+	params := map[int]Param{}
+	err := r.records(".nv.info."+symbol, func(attribute byte, w []uint32) {
+		switch {
+		case attribute == explicitCluster:
+			k.Clustered = true
+		case len(w) != 3:
+		case attribute == parameter:
+			params[int(w[1]&0xffff)] = Param{int(w[1] >> 16), int(w[2] >> 18)}
+		case attribute == largeParameter:
+			params[int(w[1]&0xffff)] = Param{int(w[1] >> 16), int(w[2] & 0xffff)}
+		case attribute == maxThreads:
+			k.MaxThreads = int(w[0] * w[1] * w[2])
+		case attribute == requiredBlock:
+			k.Block = [3]int{int(w[0]), int(w[1]), int(w[2])}
+		case attribute == clusterSize:
+			k.Clustered, k.Cluster = true, [3]int{int(w[0]), int(w[1]), int(w[2])}
+		}
+	})
+	for i, end := 0, 0; i < len(params); i++ {
+		p := params[i]
+		if p.Size == 0 || p.Offset < end {
+			return k, fmt.Errorf("parameter %d has no place of its own", i)
+		}
+		k.Params, end = append(k.Params, p), p.Offset+p.Size
+	}
+	return k, err
+}
+
+// records reads a section of information, if there is one. Each record has a format, an attribute
+// and 16 bits, which in one format count the bytes that follow. Those are given to visit.
+func (r *reader) records(section string, visit func(attribute byte, words []uint32)) error {
+	const sizedFormat = 4
+	s := r.sections[section]
+	if s == nil {
+		return nil
+	}
+	data := r.contents(s)
+	if data == nil {
+		return fmt.Errorf("section %q is not within the file", section)
+	}
+	for len(data) >= 4 {
+		size := 0
+		if data[0] == sizedFormat {
+			size = int(binary.LittleEndian.Uint16(data[2:]))
+		}
+		if 4+size > len(data) {
+			return fmt.Errorf("a record runs past the end of section %q", section)
+		}
+		words := make([]uint32, size/4)
+		for i := range words {
+			words[i] = binary.LittleEndian.Uint32(data[4+4*i:])
+		}
+		visit(data[1], words)
+		data = data[4+size:]
+	}
+	return nil
+}
+
+// contents returns nil for a section that the file does not hold.
+func (r *reader) contents(s *elf.Section) []byte {
+	if size := uint64(len(r.data)); s.Offset > size || s.FileSize > size-s.Offset {
+		return nil
+	}
+	return r.data[s.Offset:][:s.FileSize]
+}
