@@ -30,7 +30,7 @@ func TestCacheKeyCoversAllThatChangesTheBinary(t *testing.T) {
 		must(t, err)
 		// A planted entry shows where the cache answers.
 		planted := &Binary{Image: []byte("planted")}
-		writeCache(entries(t, dir)[0].Name(), planted)
+		writeCache(entries(t, dir)[0].Name(), &entry{Compiled: Compiled{Binary: planted}})
 		for change, apply := range map[string]func(*Toolkit, *Source){
 			"nothing":      func(*Toolkit, *Source) {},
 			"source":       func(_ *Toolkit, s *Source) { s.Text += " " },
@@ -52,7 +52,7 @@ func TestCacheKeyCoversAllThatChangesTheBinary(t *testing.T) {
 
 func TestAnyDamageToAnEntryIsNoticed(t *testing.T) {
 	path := filepath.Join(newCache(t), "key")
-	b := &Binary{[]byte("image"), []Usage{{Name: "k", Registers: 8}}}
+	b := &entry{Compiled: Compiled{Binary: &Binary{[]byte("image"), []Usage{{Name: "k", Registers: 8}}}}}
 	writeCache("key", b)
 	if got := readCache("key"); !reflect.DeepEqual(got, b) {
 		t.Fatalf("got %v; want %v", got, b)
@@ -99,7 +99,7 @@ func TestConcurrentWritersLeaveOneWholeEntry(t *testing.T) {
 	for i := range 4 {
 		writers.Go(func() {
 			for range 5 {
-				writeCache("key", &Binary{Image: make([]byte, (i+1)<<16)})
+				writeCache("key", &entry{Compiled: Compiled{Binary: &Binary{Image: make([]byte, (i+1)<<16)}}})
 				if readCache("key") == nil {
 					t.Error("read a partly written entry")
 				}

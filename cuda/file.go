@@ -68,11 +68,7 @@ func (t *Toolkit) CompileFile(f File) (*Compiled, error) {
 		j.settings = append(j.settings, b.Text)
 		return t.cached(j, b.fromPTX)
 	}
-	var text strings.Builder
-	for _, header := range b.flags.Forced {
-		fmt.Fprintf(&text, "#include \"%s\"\n", header)
-	}
-	b.Text = text.String() + include.Line(f.Name, 1) + b.Text + "\n\n"
+	b.Text = b.flags.Prelude + include.Line(f.Name, 1) + b.Text + "\n\n"
 	j.sources, j.dirs, j.system = []include.File{{Name: b.path(), Text: b.Text}}, b.flags.Dirs, t.headerDirs
 	return t.cached(j, b.fromSource)
 }

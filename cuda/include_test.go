@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/dagbench/dagbench/internal/include"
 )
 
 func TestAChangedHeaderIsNeverStale(t *testing.T) {
@@ -45,7 +47,7 @@ func TestTheKeyChangesWithHeadersAlone(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const source = "// no #include here\n#if __has_include(\"maybe.h\")\n#endif\n#include \"given.h\"\n"
 	key := func(given string) string {
-		key, ok := sourceKey("", source, []Header{{"given.h", given}})
+		key, ok := job{sources: []include.File{{Text: source}, {Name: "given.h", Text: given}}}.key()
 		if !ok {
 			t.Fatal("the source cannot be cached")
 		}
@@ -67,7 +69,7 @@ func TestTheKeyChangesWithHeadersAlone(t *testing.T) {
 func TestAPipeIsNeitherReadNorCached(t *testing.T) {
 	pipe := filepath.Join(t.TempDir(), "pipe.h")
 	must(t, syscall.Mkfifo(pipe, 0o600))
-	if _, ok := sourceKey("", fmt.Sprintf("#if 0\n#include %q\n#endif\n", pipe), nil); ok {
+	if _, ok := (job{sources: []include.File{{Text: fmt.Sprintf("#if 0\n#include %q\n#endif\n", pipe)}}}).key(); ok {
 		t.Error("a source that includes a pipe can be cached")
 	}
 }
@@ -76,6 +78,6 @@ func BenchmarkSourceKey(b *testing.B) {
 	source := strings.Repeat("#include \"task.cuh\"\n"+strings.Repeat(plainKernel+"\n", 70), 20)
 	b.SetBytes(int64(len(source)))
 	for b.Loop() {
-		sourceKey("", source, nil)
+		job{sources: []include.File{{Text: source}}}.key()
 	}
 }

@@ -3,8 +3,16 @@
 package kernels
 
 import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/cubin"
+	"github.com/dagbench/dagbench/internal/include"
+	"github.com/dagbench/dagbench/internal/nvflags"
+	"github.com/dagbench/dagbench/internal/parallel"
 	"github.com/dagbench/dagbench/internal/ptx"
 )
 
@@ -27,8 +35,9 @@ type Set struct {
 type Module struct {
 	File   string
 	Binary *cuda.Binary
-	// PTX is nil where only machine code is held.
-	PTX *ptx.Module
+	// PTX is nil where only machine code is held, and NoPTX then says why, in a user's words.
+	PTX   *ptx.Module
+	NoPTX string
 	// Variables are all its __constant__ and __device__ variables.
 	Variables []Variable
 }
@@ -52,21 +61,88 @@ type Kernel struct {
 	Params []Param
 	// Shared is the static shared memory of a block, and Registers are for each thread.
 	Shared, Registers int
+	// Cluster is the size of cluster that its code fixes, or zeros.
+	Cluster [3]int
+
+	code cubin.Kernel
 }
 
-// A Param is a parameter's place in the bytes that a launch passes.
+// A Param is a parameter's place in the bytes that a launch passes. An
+// Offset counts from the first byte, so it need not be a multiple of an Align above 16.
 type Param struct {
 	Offset, Size, Align int
+	takes               paramType
 }
 
 // Compile compiles each module that a task of g uses, and checks every kernel task's arguments
 // and block. Code that is for another architecture gives an error that matches errors.ErrUnsupported.
 func Compile(g *dag.Graph, toolkit *cuda.Toolkit, o Options) (*Set, error) {
-	return &Set{}, nil
+	sources := sourcesOf(g)
+	set := &Set{Modules: make([]*Module, len(sources)), Of: map[*dag.Kernel]*Kernel{}}
+	found, errs := make([][]*Kernel, len(sources)), make([]error, len(sources))
+	parallel.Ranges(len(sources), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			set.Modules[i], found[i], errs[i] = sources[i].compile(toolkit, o)
+		}
+	})
+	for i, s := range sources {
+		if errs[i] != nil {
+			return nil, fmt.Errorf("%s: %w", s.File, errs[i])
+		}
+		for n, k := range found[i] {
+			k.Module, set.Of[s.kernels[n]] = i, k
+		}
+	}
+	var words []dag.Arg
+	for id := range dag.TaskID(g.Len()) {
+		l := g.Task(id).Launch
+		if l == nil {
+			continue
+		}
+		k := set.Of[l.Kernel]
+		words = append(words[:0], make([]dag.Arg, k.words())...)
+		if err := cmp.Or(k.pack(words, l.Args, g.Buffers()), k.checkShape(l)); err != nil {
+			return nil, g.Errorf(id, "%w", err)
+		}
+	}
+	return set, nil
 }
 
-// Words returns arguments that Compile has checked as the 8-byte words of the
-// parameters' bytes. A pointer is a word of its own, and stays as it was.
-func (k *Kernel) Words(args []dag.Value) []dag.Arg {
-	return nil
+// A source is a module and those of its kernels that tasks use.
+type source struct {
+	*dag.Module
+	kernels []*dag.Kernel
+}
+
+func sourcesOf(g *dag.Graph) (sources []source) {
+	seen, index := map[*dag.Kernel]bool{}, map[*dag.Module]int{}
+	for id := range dag.TaskID(g.Len()) {
+		l := g.Task(id).Launch
+		if l == nil || seen[l.Kernel] {
+			continue
+		}
+		i, ok := index[l.Kernel.Module]
+		if !ok {
+			i, sources = len(sources), append(sources, source{Module: l.Kernel.Module})
+		}
+		seen[l.Kernel], index[l.Kernel.Module], sources[i].kernels = true, i, append(sources[i].kernels, l.Kernel)
+	}
+	return sources
+}
+
+// Headers returns the paths of the user's headers that g's modules may include, and whether those are all.
+func Headers(g *dag.Graph) (paths []string, all bool) {
+	all = true
+	for _, s := range sourcesOf(g) {
+		if s.extension() != ".cu" {
+			continue
+		}
+		flags, err := nvflags.Parse(s.Options, filepath.Dir(s.File))
+		found, _, ok := include.Search(flags.Dirs, include.File{Name: s.File, Text: flags.Prelude + string(s.Code)})
+		for _, h := range found {
+			paths = append(paths, h.Name)
+		}
+		all = all && ok && err == nil
+	}
+	return paths, all
 }

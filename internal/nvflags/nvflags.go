@@ -13,9 +13,11 @@ import (
 
 // Flags are options that have been checked.
 type Flags struct {
-	// Macros are -D and -U options, Dirs are absolute folders of headers, and Forced are headers
-	// to include first. These hold the user's own text, which must never reach a shell.
-	Macros, Dirs, Forced []string
+	// Macros are -D and -U options, and Dirs are folders of headers. These
+	// hold the user's own text, which must never reach a shell.
+	Macros, Dirs []string
+	// Prelude goes before the file's text.
+	Prelude string
 	// NVCC, NVRTC and Assembler are what each takes of the rest.
 	NVCC, NVRTC, Assembler []string
 	// Specific is 90 after -arch=sm_90a, which only that GPU runs. Any other -arch gives way to the GPU's.
@@ -45,7 +47,7 @@ var options = []option{
 	{"-D --define-macro", whole(`[A-Za-z_]\w*([=(][^\x00-\x1f]*)?`), func(f *Flags, v string) { f.Macros = append(f.Macros, "-D"+v) }},
 	{"-U --undefine-macro", whole(`[A-Za-z_]\w*`), func(f *Flags, v string) { f.Macros = append(f.Macros, "-U"+v) }},
 	{"-I --include-path -isystem --system-include", text, func(f *Flags, v string) { f.Dirs = append(f.Dirs, v) }},
-	{"-include --pre-include", whole(`[^\x00-\x1f"]+`), func(f *Flags, v string) { f.Forced = append(f.Forced, v) }},
+	{"-include --pre-include", whole(`[^\x00-\x1f"]+`), func(f *Flags, v string) { f.Prelude += `#include "` + v + "\"\n" }},
 	{"-std --std", whole(`c\+\+(03|11|14|17|20)`), compilers("--std=")},
 	{"-use_fast_math --use_fast_math", nil, compilers("--use_fast_math")},
 	{"-ftz --ftz", boolean, compilers("--ftz=")},
@@ -90,7 +92,7 @@ func all(compiler, assembler string) func(*Flags, string) {
 	}
 }
 
-// Parse reads the options of a file in the absolute folder dir. A value follows its option
+// Parse reads the options of a file in the folder dir. A value follows its option
 // after "=", a space or, for a single letter, nothing, or else is the next in the list.
 func Parse(list []string, dir string) (Flags, error) {
 	var f Flags

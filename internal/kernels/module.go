@@ -1,0 +1,179 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/internal/cubin"
+	"github.com/dagbench/dagbench/internal/ptx"
+)
+
+// built is a module's code, read and indexed.
+type built struct {
+	*cuda.Compiled
+	image   *cubin.Image
+	kernels symbols
+}
+
+func (s source) extension() string { return strings.ToLower(filepath.Ext(s.File)) }
+
+func (s source) compile(toolkit *cuda.Toolkit, o Options) (*Module, []*Kernel, error) {
+	b, names, err := s.build(toolkit, o.Arch)
+	if err != nil {
+		return nil, nil, err
+	}
+	m := &Module{File: s.File, Binary: b.Binary, NoPTX: "only its machine code is held"}
+	if b.PTX != "" {
+		// What the assembler takes can be launched, even if it cannot be rewritten.
+		if m.PTX, err = ptx.Parse(b.PTX); err != nil {
+			m.PTX, m.NoPTX = nil, fmt.Sprint("its PTX cannot be read: ", err)
+		} else {
+			m.NoPTX = ""
+		}
+	}
+	kernels := make([]*Kernel, len(names))
+	for i, name := range names {
+		n, err := b.kernels.find("kernel", name)
+		if err != nil {
+			return nil, nil, err
+		}
+		if kernels[i], err = newKernel(b.image.Kernels[n], b.kernels[n], m.PTX); err != nil {
+			return nil, nil, err
+		}
+	}
+	if m.Variables, err = s.variables(b.image, m.PTX); err != nil {
+		return nil, nil, err
+	}
+	if o.Traced && m.PTX != nil {
+		traced, err := toolkit.CompileFile(cuda.File{Name: s.File + ".traced.ptx", Text: m.PTX.Traced(), Options: s.Options, Arch: o.Arch})
+		if err != nil {
+			return nil, nil, fmt.Errorf("adding time stamps: %w", err)
+		}
+		m.Binary = traced.Binary
+	}
+	return m, kernels, nil
+}
+
+// build returns the module's code, and a name or symbol by which to find each of its kernels there.
+func (s source) build(toolkit *cuda.Toolkit, arch int) (b *built, names []string, err error) {
+	for _, k := range s.kernels {
+		names = append(names, k.Name)
+	}
+	file := cuda.File{Name: s.File, Text: string(s.Code), Options: s.Options, Arch: arch}
+	switch s.extension() {
+	case ".cubin":
+		b, err = s.load(arch)
+		return b, names, err
+	case ".cu", ".ptx":
+	default:
+		return nil, nil, errors.New("a file of kernels must end in .cu, .ptx or .cubin")
+	}
+	// The file as it stands usually has every kernel, and its own faults are then told apart from those of a name.
+	if b, err = read(toolkit.CompileFile(file)); err != nil || s.extension() != ".cu" {
+		return b, names, err
+	}
+	for _, name := range names {
+		if strings.Contains(name, "<") && len(b.kernels.matches(name)) == 0 && !slices.Contains(file.Kernels, name) {
+			file.Kernels = append(file.Kernels, name)
+		}
+	}
+	if file.Kernels == nil {
+		return b, names, nil
+	}
+	more, err := read(toolkit.CompileFile(file))
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot instantiate all of %q; %s; %w", file.Kernels, b.kernels.listing("kernel", ""), err)
+	}
+	for i, name := range names {
+		if n := slices.Index(file.Kernels, name); n >= 0 && more.Symbols[n] != "" {
+			names[i] = more.Symbols[n]
+		}
+	}
+	return more, names, nil
+}
+
+func (s source) load(arch int) (*built, error) {
+	if len(s.Options) > 0 {
+		return nil, errors.New("it is already compiled, so it takes no options")
+	}
+	b, err := read(&cuda.Compiled{Binary: &cuda.Binary{Image: s.Code}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if b.image.Arch != arch {
+		return nil, fmt.Errorf("%w: it is machine code for sm_%d, not sm_%d; build it again, or give its source or PTX", errors.ErrUnsupported, b.image.Arch, arch)
+	}
+	for _, k := range b.image.Kernels {
+		b.Binary.Kernels = append(b.Binary.Kernels, cuda.Usage{Name: k.Symbol, Registers: k.Registers, StackBytes: max(k.Stack, 0), SharedBytes: k.Shared})
+	}
+	slices.SortFunc(b.Binary.Kernels, func(a, b cuda.Usage) int { return strings.Compare(a.Name, b.Name) })
+	return b, nil
+}
+
+func read(c *cuda.Compiled, err error) (*built, error) {
+	if err != nil {
+		return nil, err
+	}
+	b := &built{Compiled: c}
+	if b.image, err = cubin.Read(c.Binary.Image); err != nil {
+		return nil, err
+	}
+	for _, k := range b.image.Kernels {
+		b.kernels = append(b.kernels, newSymbol(k.Symbol))
+	}
+	return b, nil
+}
+
+func newKernel(code cubin.Kernel, name symbol, text *ptx.Module) (*Kernel, error) {
+	if code.Clustered && code.Cluster == [3]int{} {
+		return nil, fmt.Errorf("%w: %s leaves the size of its clusters to the launch, and a task has none to give", errors.ErrUnsupported, name.name)
+	}
+	k := &Kernel{Symbol: code.Symbol, Name: name.name, Shared: code.Shared, Registers: code.Registers, Cluster: code.Cluster, code: code}
+	var declared []ptx.Param
+	if text != nil && text.Kernel(code.Symbol) != nil {
+		declared = text.Kernel(code.Symbol).Params
+	}
+	for i, place := range code.Params {
+		// Machine code gives no alignment, so take the most that the place allows.
+		either := place.Offset | place.Size | 16
+		p := Param{Offset: place.Offset, Size: place.Size, Align: either & -either, takes: sizeOnly(place.Size)}
+		if i < len(declared) {
+			p.Align, p.takes = declared[i].Align, fromPTX(declared[i])
+		}
+		k.Params = append(k.Params, p)
+	}
+	refine(k.Params, code.Symbol)
+	return k, nil
+}
+
+// variables lists those in the machine code, and gives them the graph's data.
+func (s source) variables(image *cubin.Image, text *ptx.Module) (list []Variable, err error) {
+	unwritten := map[string]bool{}
+	if text != nil {
+		for _, v := range text.Variables {
+			unwritten[v.Symbol] = !v.Written
+		}
+	}
+	var names symbols
+	for _, v := range image.Variables {
+		list = append(list, Variable{Symbol: v.Symbol, Bytes: v.Bytes, Written: !v.Constant && !unwritten[v.Symbol]})
+		names = append(names, newSymbol(v.Symbol))
+	}
+	for _, given := range s.Variables {
+		i, err := names.find("variable", given.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case list[i].Data != nil:
+			return nil, fmt.Errorf("variable %s is set twice", names[i].name)
+		case len(given.Data) != list[i].Bytes:
+			return nil, fmt.Errorf("variable %s has %d bytes, but is given %d", names[i].name, list[i].Bytes, len(given.Data))
+		}
+		list[i].Data = given.Data
+	}
+	return list, nil
+}
