@@ -240,15 +240,17 @@ func TestPTXFromOtherCompilers(t *testing.T) {
 	}
 }
 
-func TestOptionsChangeOnlyTheBinary(t *testing.T) {
+func TestTracingAndTheArchitecture(t *testing.T) {
 	source, _, cubin := forms(t)
 	for _, m := range []*dag.Module{source, cubin} {
-		l := dag.Launch{Kernel: &dag.Kernel{Module: m, Name: "none"}}
+		// The PTX declares a template that was instantiated by its name twice.
+		l := args(floats)
+		l.Kernel = &dag.Kernel{Module: m, Name: map[*dag.Module]string{source: "ns::scale<float>", cubin: "hidden"}[m]}
 		plain, err := kernels.Compile(graphOf(t, l, 1), testenv.Toolkit(t), kernels.Options{Arch: 90})
 		must(t, err)
 		traced, err := kernels.Compile(graphOf(t, l, 1), testenv.Toolkit(t), kernels.Options{Arch: 90, Traced: true})
 		must(t, err)
-		if same := slices.Equal(plain.Modules[0].Binary.Image, traced.Modules[0].Binary.Image); same != (m == cubin) || len(traced.Of[l.Kernel].Params) != 0 {
+		if same := slices.Equal(plain.Modules[0].Binary.Image, traced.Modules[0].Binary.Image); same != (m == cubin) || len(traced.Of[l.Kernel].Params) != 1 {
 			t.Errorf("%s: tracing leaves the binary the same: %v, and gives parameters %v", m.File, same, traced.Of[l.Kernel].Params)
 		}
 	}

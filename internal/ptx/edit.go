@@ -57,16 +57,14 @@ var (
 // the task's ID. Each block writes one backends.Span. It takes no more shared memory, as a kernel may have none to spare.
 func (m *Module) Traced() string {
 	var edits []edit
+	for _, f := range m.prototypes {
+		if m.Kernel(f.name) != nil {
+			edits = append(edits, f.traceParams())
+		}
+	}
 	for _, k := range m.Kernels {
 		f := m.functions[k.Symbol]
-		params := ".param .u64 dagbench_trace_log, .param .u64 dagbench_trace_task"
-		if len(f.params) > 0 {
-			params = ", " + params
-		}
-		if !f.parenthesized {
-			params = "(" + params + ")"
-		}
-		edits = append(edits, edit{f.paramsEnd, f.paramsEnd, params}, edit{f.opens, f.opens, "\n" + traceBegin})
+		edits = append(edits, f.traceParams(), edit{f.opens, f.opens, "\n" + traceBegin})
 		for _, s := range f.code {
 			if is(s.op, "ret", "exit") {
 				edits = append(edits, edit{s.start, s.end, guardText(s.guard.text, s.negated) + "bra dagbench_trace_end;"})
@@ -75,6 +73,17 @@ func (m *Module) Traced() string {
 		edits = append(edits, edit{f.closes, f.closes, traceEnd})
 	}
 	return m.edited(edits)
+}
+
+func (f *function) traceParams() edit {
+	params := ".param .u64 dagbench_trace_log, .param .u64 dagbench_trace_task"
+	if len(f.params) > 0 {
+		params = ", " + params
+	}
+	if !f.parenthesized {
+		params = "(" + params + ")"
+	}
+	return edit{f.paramsEnd, f.paramsEnd, params}
 }
 
 func guardText(predicate string, negated bool) string {

@@ -30,6 +30,8 @@ type Module struct {
 	mentions []token
 	// entries has the linkage of each .entry, which if empty lies where it would go.
 	entries []token
+	// prototypes declare kernels ahead of their bodies.
+	prototypes []*function
 }
 
 // A Kernel is an entry point.

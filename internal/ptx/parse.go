@@ -298,6 +298,9 @@ func (p *parser) function(linkage token) {
 	}
 	p.attributes(f, k)
 	if p.accept(";") {
+		if entry {
+			p.prototypes = append(p.prototypes, f)
+		}
 		return
 	}
 	if p.functions[f.name] != nil {
