@@ -21,7 +21,7 @@ func (e *ToolkitError) Error() string {
 		return text
 	}
 	return text + fmt.Sprintf(";\ninstall CUDA %[1]s and set CUDA_HOME to it, for example with\n"+
-		"  micromamba create -p ~/cuda-%[1]s -c conda-forge cuda-version=%[1]s cuda-nvrtc libnvjitlink cuda-cudart-static\n"+
+		"  micromamba create -p ~/cuda-%[1]s -c conda-forge cuda-version=%[1]s cuda-nvrtc libnvjitlink cuda-cudart-static cuda-nvcc-impl\n"+
 		"  export CUDA_HOME=~/cuda-%[1]s", e.Release)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,14 @@ func doctorCommand() *cobra.Command {
 			line("device runtime", "%v", toolkit.DeviceRuntime())
 		} else {
 			line("device runtime", "found")
+		}
+		if toolkitErr == nil {
+			line("headers", "%s", cmp.Or(strings.Join(toolkit.HeaderDirs(), ", "), "not found, so only nvcc can compile code that includes the toolkit's"))
+			if nvcc, err := toolkit.NVCC(); err != nil {
+				line("nvcc", "none that works, so a .cu file may hold no host code: %v", err)
+			} else {
+				line("nvcc", "%s", nvcc)
+			}
 		}
 		if toolkitErr != nil || deviceErr != nil {
 			return fmt.Errorf("%w: only the cpu backend can run", cuda.ErrUnavailable)

@@ -11,6 +11,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile"
 	"github.com/dagbench/dagbench/internal/include"
+	"github.com/dagbench/dagbench/internal/kernels"
 	"github.com/dagbench/dagbench/workloads"
 )
 
@@ -59,7 +60,7 @@ func (in *input) load(workload string) (written, runnable *dag.Graph, err error)
 	return written, runnable, nil
 }
 
-// filesOf returns the files that a graph was made from and the headers of its bodies, and whether those are all.
+// filesOf returns the files that a graph was made from and the headers of its bodies and kernels, and whether those are all.
 func filesOf(g *dag.Graph) (paths []string, all bool) {
 	var sources []include.File
 	seen := map[*dag.Body]bool{}
@@ -69,10 +70,11 @@ func filesOf(g *dag.Graph) (paths []string, all bool) {
 		}
 	}
 	headers, all := include.Headers(sources...)
+	paths, allOfKernels := kernels.Headers(g)
 	for _, h := range headers {
 		paths = append(paths, h.Name)
 	}
-	return append(paths, g.Inputs()...), all
+	return append(paths, g.Inputs()...), all && allOfKernels
 }
 
 // loadOnly is check and load, for a command that takes one workload.
