@@ -21,6 +21,7 @@ const (
 
 	functionRegisters     = 4
 	functionDynamicShared = 8
+	functionLargeClusters = 14
 
 	limitPendingLaunches            = 4
 	hostAllocDeviceMap              = 2

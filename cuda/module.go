@@ -46,6 +46,14 @@ func (m *Module) Kernel(name string, shared int) *Kernel {
 	return k
 }
 
+// AllowClusters lets the kernel run in clusters of that many blocks, which past eight only some GPUs can.
+func (k *Kernel) AllowClusters(blocks int) {
+	const portable = 8
+	if s := k.scope; blocks > portable && s.err == nil {
+		s.Fail(s.device.driver.setFunctionAttribute(k.handle, functionLargeClusters, 1))
+	}
+}
+
 // ResidentBlocks returns how many blocks of this shape fit on one SM.
 func (k *Kernel) ResidentBlocks(threads, shared int) int {
 	return query(k.scope, func() (int, error) { return k.scope.device.driver.residentBlocks(k.handle, threads, shared) })

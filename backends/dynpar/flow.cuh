@@ -44,7 +44,8 @@ struct Flow {
   u32* ready;     // task + 1, or 0 once taken
   u32* gathered;  // finished blocks of the grid that starts at each place in ready
   Work* deferred;
-  u32 budget;  // launches in a round; 0 if the pool can hold every launch of a run
+  const Call* calls;  // by task
+  u32 budget;         // launches in a round; 0 if the pool can hold every launch of a run
   u32 single_kernel, single_threads, single_shared;
 };
 

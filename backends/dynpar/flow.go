@@ -50,8 +50,8 @@ type (
 		slots, totals                             plan.Pointer
 	}
 	flowRecord struct {
-		tasks, nodes, edges, ready, gathered, deferred    plan.Pointer
-		budget, singleKernel, singleThreads, singleShared uint32
+		tasks, nodes, edges, ready, gathered, deferred, calls plan.Pointer
+		budget, singleKernel, singleThreads, singleShared     uint32
 	}
 )
 
@@ -66,10 +66,12 @@ type flow struct {
 	common nodeRecord
 	// tasks and children bound the launches of a run: of tasks' own grids, and of nested ones' children.
 	tasks, children int
+	// slotsEach is the most of the pool that one of those takes.
+	slotsEach int
 }
 
 func newFlow(b *build.Builder, segments segment.Partition, o flowOptions) *flow {
-	f := &flow{flowOptions: o, nodes: make([]nodeRecord, b.Graph.Len()+len(segments.Parts))}
+	f := &flow{flowOptions: o, slotsEach: 1, nodes: make([]nodeRecord, b.Graph.Len()+len(segments.Parts))}
 	f.chooseKernels(b)
 	f.link(b.Graph, segments)
 	b.Set("kScope", int(o.scope))
@@ -80,10 +82,12 @@ func newFlow(b *build.Builder, segments segment.Partition, o flowOptions) *flow 
 }
 
 func (f *flow) chooseKernels(b *build.Builder) {
-	var singles, others []dag.TaskID
+	var singles, others, relayed []dag.TaskID
 	for id := range dag.TaskID(b.Graph.Len()) {
 		if t := b.Graph.Task(id); build.Single(t) {
 			singles = append(singles, id)
+		} else if isChild(b, id) {
+			relayed = append(relayed, id)
 		} else if t.Kind() == dag.BodyTask {
 			others = append(others, id)
 			if t.Nested != nil && (t.Nested.Lengths != nil || t.Nested.Inner >= f.threshold) {
@@ -91,7 +95,7 @@ func (f *flow) chooseKernels(b *build.Builder) {
 			}
 		}
 	}
-	f.tasks = len(singles) + len(others)
+	f.tasks = len(singles) + len(others) + len(relayed)
 	shape := func(entry codegen.Entry, tasks ...dag.TaskID) nodeRecord {
 		threads, shared := b.Shape(tasks)
 		return nodeRecord{kernel: uint32(b.OneOf(entry, tasks...)), threads: uint32(threads), shared: uint32(shared)}
@@ -108,6 +112,14 @@ func (f *flow) chooseKernels(b *build.Builder) {
 	}
 	for _, id := range others {
 		f.nodes[id] = shape(wideEntry, id)
+	}
+	if len(relayed) == 0 {
+		return
+	}
+	relay := b.Helper("dynpar_relay", codegen.Entry{Header: "release.cuh", Function: "relay", Parameters: "u32 task, u32 part"})
+	b.Kernels[relay].Threads, b.Kernels[relay].Workers, f.slotsEach = dag.DefaultThreads, 1, 3
+	for _, id := range relayed {
+		f.nodes[id] = nodeRecord{kernel: uint32(relay), threads: dag.DefaultThreads}
 	}
 }
 
@@ -148,7 +160,7 @@ func (f *flow) link(g *dag.Graph, segments segment.Partition) {
 }
 
 // A nested task's children are independent, so rounds cost them less than a large pool would.
-func (f *flow) pendingAtOnce() int { return f.tasks }
+func (f *flow) pendingAtOnce() int { return f.tasks * f.slotsEach }
 
 func (f *flow) starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch {
 	const wordBytes, pairBytes = 4, 8
@@ -166,8 +178,9 @@ func (f *flow) starts(b *build.Builder, segments segment.Partition, budget int) 
 	record := flowRecord{
 		tasks: b.AddAllTasks(), nodes: b.Add(plan.NewTable("nodes", f.nodes)), edges: b.Add(plan.NewTable("edges", f.edges)),
 		ready: b.Zeroed("ready", wordBytes*len(f.edges)), gathered: b.Zeroed("gathered", wordBytes*g.Len()),
-		singleKernel: f.common.kernel, singleThreads: f.common.threads, singleShared: f.common.shared,
+		calls: addCalls(b), singleKernel: f.common.kernel, singleThreads: f.common.threads, singleShared: f.common.shared,
 	}
+	budget /= f.slotsEach
 	if launches := f.tasks + f.children; launches > budget {
 		record.budget, record.deferred = uint32(budget), b.Zeroed("deferred", pairBytes*launches)
 	}

@@ -40,6 +40,29 @@ struct Child {
   }
 };
 
+// A launch of one of the graph's own kernels.
+struct Call {
+  const u64* params;
+  u32 bytes, kernel;
+  u32 grid[3], block[3];
+  u32 shared, task;
+};
+
+template <class S>
+DAG_INLINE bool launch_call(const Call& c, cudaStream_t stream) {
+  if constexpr (S::kLinked) {
+    const dim3 grid(c.grid[0], c.grid[1], c.grid[2]), block(c.block[0], c.block[1], c.block[2]);
+    if (auto* buffer = static_cast<u64*>(cudaGetParameterBufferV2(S::linked(c.kernel), grid, block, c.shared))) {
+      for (u32 i = 0; i < c.bytes / 8; i++) buffer[i] = c.params[i];
+      memcpy(buffer + c.bytes / 8, c.params + c.bytes / 8, c.bytes % 8);
+      if (const cudaError_t error = cudaLaunchDeviceV2(buffer, stream)) fail(kLaunchFailed, c.task, error);
+    } else {
+      fail(kLaunchFailed, c.task, cudaGetLastError());
+    }
+  }
+  return launched(c.task);
+}
+
 // The module's kernels that run bodies, which S::Children lists.
 template <class... Each>
 struct AnyChild {

@@ -9,6 +9,7 @@ namespace dagbench {
 struct alignas(16) Grid {
   const Task* tasks;
   const Chain* chains;
+  const Call* call;  // if set, what to launch in place of those
   u32 count, blocks, threads, shared, kernel;
   u32 sized;
   u32 task;      // to blame if the launch fails
@@ -63,7 +64,7 @@ DAG_INLINE void queue_grids(Grid* at, u64 budget) {
     }
     // This thread's launches set the pace, so it reads a grid ahead.
     const Grid following = at[1];
-    if (!launch_grid<S>(g, /*overlapped=*/0, 0)) break;
+    if (!(S::kLinked && g.call ? launch_call<S>(*g.call, 0) : launch_grid<S>(g, /*overlapped=*/0, 0))) break;
     queued++;
     g = following;
   }

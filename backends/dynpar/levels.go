@@ -37,32 +37,39 @@ func (v *levels) pendingAtOnce() int {
 
 // gridRecord is the Grid of levels.cuh.
 type gridRecord struct {
-	tasks, chains                          plan.Pointer
+	tasks, chains, call                    plan.Pointer
 	count, blocks, threads, shared, kernel uint32
 	sized, task, arrivals                  uint32
+	_                                      uint64
 }
 
 func (v *levels) starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch {
-	entry := batch.Entry
-	if v.tail {
+	entry, calls := batch.Entry, addCalls(b)
+	chained := v.tail && calls == 0
+	if chained {
 		entry = tailEntry
+	} else if v.tail {
+		// A user's kernel cannot launch the next, so a parent launches each and then comes back by a tail launch.
+		budget = 1
 	}
 	starts, first := make([]plan.Launch, len(segments.Parts)), make([]int, len(segments.Parts))
 	var records []gridRecord
 	for i, launch := range v.Launches(b, entry) {
-		if launch.Blocks == 0 {
-			continue
-		}
-		b.Use(launch.Kernel, plan.Use{Threads: launch.Threads, Shared: launch.Shared, Time: v.Grids[i].Time})
 		head := v.Grids[i].Chains[0][0]
-		if part := segments.Of[head]; starts[part].Blocks == 0 {
+		r := gridRecord{blocks: 1, task: uint32(head)}
+		switch {
+		case b.ByHost(head):
+			continue
+		case isChild(b, head):
+			r.call = calls.Add(int(head) * cuda.SizeOf[callRecord]())
+		default:
+			b.Use(launch.Kernel, plan.Use{Threads: launch.Threads, Shared: launch.Shared, Time: v.Grids[i].Time})
+			r.tasks, r.chains, r.count = launch.Args[0].Pointer, launch.Args[1].Pointer, uint32(launch.Args[2].Number)
+			r.blocks, r.threads, r.shared, r.kernel = uint32(launch.Blocks), uint32(launch.Threads), uint32(launch.Shared), uint32(launch.Kernel)
+		}
+		if part := segments.Of[head]; first[part] == 0 {
 			records = append(records, gridRecord{}) // ends the segment before
 			starts[part], first[part] = launch, len(records)
-		}
-		r := gridRecord{
-			tasks: launch.Args[0].Pointer, chains: launch.Args[1].Pointer, count: uint32(launch.Args[2].Number),
-			blocks: uint32(launch.Blocks), threads: uint32(launch.Threads), shared: uint32(launch.Shared),
-			kernel: uint32(launch.Kernel), task: uint32(head),
 		}
 		if b.Graph.Task(head).Size != nil {
 			r.sized = 1
@@ -71,7 +78,7 @@ func (v *levels) starts(b *build.Builder, segments segment.Partition, budget int
 	}
 	table := b.Add(plan.NewTable("grids", append(records, gridRecord{})))
 	at := func(i int) plan.Arg { return plan.Arg{Pointer: table.Add(i * cuda.SizeOf[gridRecord]())} }
-	if v.tail {
+	if chained {
 		for part, start := range starts {
 			if start.Blocks > 0 {
 				start.Args[3] = at(first[part] + 1)

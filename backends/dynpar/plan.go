@@ -32,17 +32,18 @@ type strategy interface {
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	form := codegen.Loop // the shape of a nested task's parent grid
-	if p.byLevels() {
-		form = codegen.Flat
+	// Loop is the shape of a nested task's parent grid. Kernels are lifted to share grids, which those in a line never do.
+	o := build.Options{Nested: codegen.Loop, Lower: true, Children: true}
+	if o.Lift = p.mode == "aggregate" || p.mode == "auto" && facts.Compiled != nil && len(g.Levels()) < g.Len(); p.byLevels() {
+		o.Nested = codegen.Flat
 	}
-	b, err := build.NewLowered("dynpar", g, facts, form)
+	b, err := build.New("dynpar", g, facts, o)
 	if err != nil {
 		return nil, err
 	}
 	b.Headers, b.Children, b.Plan.Code.DeviceRuntime = headers, "launch.cuh", true
 	b.Set("kSMs", b.Device.SMs)
-	segments := segment.Cut(b.Graph)
+	segments := b.Segments()
 	chosen, name := p.choose(b, segments)
 	slots, budget := p.pool(chosen.pendingAtOnce())
 	// A pool below the driver's own is imposed by the budget alone: shrinking the real one would save nothing.

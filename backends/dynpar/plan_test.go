@@ -9,7 +9,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dagbench/dagbench/backends/internal/build"
-	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
 	"github.com/dagbench/dagbench/internal/execute"
@@ -26,7 +25,7 @@ func TestHeadersCompileAlone(t *testing.T) { testenv.CompileAlone(t, headers) }
 
 func TestLayouts(t *testing.T) {
 	testenv.Layouts(t, headers, map[string]reflect.Type{
-		"Grid": reflect.TypeFor[gridRecord](), "Edge": reflect.TypeFor[edgeRecord](),
+		"Call": reflect.TypeFor[callRecord](), "Grid": reflect.TypeFor[gridRecord](), "Edge": reflect.TypeFor[edgeRecord](),
 		"Node": reflect.TypeFor[nodeRecord](), "Flow": reflect.TypeFor[flowRecord](),
 	})
 }
@@ -34,11 +33,11 @@ func TestLayouts(t *testing.T) {
 func TestFlowReleasesEachTaskOnceAfterItsPredecessors(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := testenv.Graph(t, true)
-		b, err := build.NewLowered("test", g, testenv.H100(), codegen.Loop)
+		b, err := build.New("test", g, testenv.H100(), build.Options{Nested: codegen.Loop, Lower: true})
 		if err != nil {
 			t.Fatal(err)
 		}
-		segments := segment.Cut(b.Graph)
+		segments := b.Segments()
 		f, done, arrivals := newFlow(b, segments, flowOptions{}), map[dag.TaskID]bool{}, map[dag.TaskID]uint32{}
 		for part, tasks := range segments.Parts {
 			for finished := []int{g.Len() + part}; len(finished) > 0; finished = finished[1:] {

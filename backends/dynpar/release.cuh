@@ -149,9 +149,26 @@ DAG_INLINE void run_wide(u32 task, u32 part) {
   if (S::kScope == kGrid && threadIdx.x == 0) launch_listed<S>();
 }
 
-// The generated kernels around resume and begin_round.
+// The generated kernels around relay, resume and begin_round.
+extern "C" __global__ void dynpar_relay(u32 task, u32 part);
 extern "C" __global__ void dynpar_resume(u32 first, u32 count);
 extern "C" __global__ void dynpar_round();
+
+// A user's kernel tells nobody that it has ended. So part 0 launches it, and part 1, a tail launch, tells its
+// successors.
+template <class S>
+DAG_INLINE void relay(u32 task, u32 part) {
+  const Node& node = dagbench_flow.nodes[task];
+  if (part) {
+    release<S, false>(node);
+    if (S::kScope == kGrid && threadIdx.x == 0) launch_listed<S>();
+  } else if (threadIdx.x == 0) {
+    count_launches(launch_call<S>(dagbench_flow.calls[task], cudaStreamFireAndForget));
+    if (node.edges == 0) return;
+    dynpar_relay<<<1, blockDim.x, 0, cudaStreamTailLaunch>>>(task, 1);
+    count_launches(launched(task));
+  }
+}
 
 template <class S>
 DAG_INLINE void resume(u32 first, u32 count) {

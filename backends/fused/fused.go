@@ -42,7 +42,7 @@ func (*planner) Knobs(s tune.Shape) []tune.Knob {
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	b, err := build.NewLowered("fused", g, facts, codegen.Flat)
+	b, err := build.New("fused", g, facts, build.Options{Nested: codegen.Flat, Lower: true, Lift: true})
 	if err != nil {
 		return nil, err
 	}

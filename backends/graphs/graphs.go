@@ -41,13 +41,14 @@ func (*planner) Knobs(s tune.Shape) []tune.Knob {
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	if p.mode != "tasks" {
-		b, err := build.NewLowered("graphs", g, facts, codegen.Flat)
+		b, err := build.New("graphs", g, facts, build.Options{Nested: codegen.Flat, Lower: true})
 		if err != nil {
 			return nil, err
 		}
 		auto := p.mode == "auto"
 		grids, name := batch.Choose(b, auto, batch.Options{Group: p.group, Chains: auto, Local: auto, WideAlone: auto}, b.Costs.KernelGap, b.Costs.KernelGap)
-		if !auto || p.group > 0 || grids.Time <= estimate.ByKernels(g, &b.Device, b.Costs.KernelGap, b.Costs.NodeRate) {
+		// Kernel tasks are nodes either way, so levels need a body to gain anything.
+		if !auto || p.group > 0 || b.Bodies() > 0 && grids.Time <= estimate.ByKernels(g, &b.Device, b.Costs.KernelGap, b.Costs.NodeRate) {
 			nodes, err := grids.Quotient(b.Graph)
 			if err != nil {
 				return nil, err
@@ -56,7 +57,7 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 			return finish(b, nodes, grids.Ops(b), grids.Describe(b)+", "+name)
 		}
 	}
-	b, err := build.New("graphs", g, facts, codegen.Flat)
+	b, err := build.New("graphs", g, facts, build.Options{Nested: codegen.Flat})
 	if err != nil {
 		return nil, err
 	}

@@ -7,10 +7,10 @@ import (
 	"embed"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/build"
-	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
@@ -26,7 +26,8 @@ var files embed.FS
 var headers = codegen.Headers(files, "*.cuh")
 
 type planner struct {
-	mode             string
+	mode, cluster    string
+	variant          int
 	workers, timeout int
 	cooperative      bool
 }
@@ -34,7 +35,9 @@ type planner struct {
 // New returns the backend that the options describe. The caller checks o.Err.
 func New(o *spec.Options) backends.Backend {
 	return &execute.Backend{Planner: &planner{
-		mode:        o.Choice("mode", "static if the tasks have costs, lists made on the host, or priority queues on the device", "auto", "static", "queue"),
+		mode:        o.Choice("mode", "chosen from the graph, lists made on the host, priority queues on the device, or all workers in step", "auto", "static", "queue", "levels"),
+		cluster:     o.Choice("cluster", "keep workers in step to one cluster, on sm_90 and later; auto is where it pays", "auto", "true", "false"),
+		variant:     o.Int("variant", 0, 0, 9, ""),
 		workers:     o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
 		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
 		cooperative: o.Bool("cooperative", true, "have the driver promise that all blocks are resident at once"),
@@ -42,7 +45,7 @@ func New(o *spec.Options) backends.Backend {
 }
 
 func (*planner) Knobs(s tune.Shape) []tune.Knob {
-	return []tune.Knob{tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs)}
+	return []tune.Knob{tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs), tune.Switch(s.Deep, "cluster")}
 }
 
 // A mode is a way for workers to find their tasks.
@@ -54,7 +57,7 @@ type mode struct {
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	b, err := build.NewLowered("persistent", g, facts, codegen.Flat)
+	b, err := build.New("persistent", g, facts, build.Options{Nested: codegen.Flat, Lower: true, Lift: true})
 	if err != nil {
 		return nil, err
 	}
@@ -62,26 +65,28 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	segments := segment.Cut(b.Graph)
+	segments := b.Segments()
 	launches := make([]plan.Launch, len(segments.Parts))
 	// A share takes some 250 bytes of host memory while it is planned.
 	const mostShares = 1 << 24
 	shares, most := 0, 0
 	for part, tasks := range segments.Parts {
-		if segment.IsCopy(b.Graph, tasks[0]) {
+		if b.ByHost(tasks[0]) {
 			continue
 		}
-		k := &b.Kernels[0]
-		workers := p.pool(k, b.Device)
+		k := b.Kernels[0]
+		workers := p.pool(&k, b.Device)
 		sub, err := newSubgraph(b, segments, part, workers)
 		if err != nil {
 			return nil, err
 		}
-		if shares += sub.total(); shares > mostShares {
+		if shares += sub.total(); shares > mostShares && mode.entry != levelsEntry {
 			return nil, backends.Unsupportedf("its tasks, each counted once for every worker that it fills, are more than %d; lower the option workers", mostShares)
 		}
 		blocks, perBlock, args := mode.schedule(b, sub, workers)
-		launch := plan.Launch{Blocks: blocks, Threads: perBlock * k.Threads, Shared: perBlock * k.WorkerShared(), Args: args, Resident: true, Cooperative: p.cooperative}
+		launch := plan.Launch{Blocks: blocks, Threads: perBlock * k.Threads, Shared: perBlock * k.WorkerShared(), Args: args}
+		// The hardware itself keeps a cluster together.
+		launch.Resident, launch.Cooperative = k.Cluster == 0, k.Cluster == 0 && p.cooperative
 		b.Use(0, plan.Use{Threads: launch.Threads, Shared: launch.Shared, Time: float64(len(tasks))})
 		launches[part], most = launch, max(most, blocks*perBlock)
 	}
@@ -94,17 +99,21 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	return b.Finish(fmt.Sprintf("%s, workers: %d", mode.name, most))
 }
 
-// addKernel chooses the mode, and adds the one kernel unless the graph is all copies.
+// addKernel chooses the mode, and adds the one kernel unless the host issues every task.
 func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	var tasks []dag.TaskID
-	wide, costed := false, true
+	wide, costed, lifted := false, true, false
 	for id := range dag.TaskID(b.Graph.Len()) {
 		if t := b.Graph.Task(id); t.Kind() == dag.BodyTask {
 			tasks, wide, costed = append(tasks, id), wide || !build.Single(t), costed && t.Cost > 0
+			lifted = lifted || b.Lifted(id) != nil
 		}
 	}
-	chosen := queueMode
-	if p.mode == "static" || p.mode == "auto" && costed {
+	chosen, levels := queueMode, b.Graph.Levels()
+	switch auto := p.mode == "auto"; {
+	case p.mode == "levels" || auto && (lifted || !costed) && regular(b, levels):
+		chosen = levelsMode
+	case p.mode == "static" || auto && costed:
 		chosen = staticMode
 	}
 	if len(tasks) == 0 {
@@ -115,12 +124,25 @@ func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	b.Flag("kContended", chosen.name == queueMode.name && contended(b.Graph))
 	b.Set("kTimeoutMs", p.timeout)
 	b.Set("kStepsAhead", stepsAhead)
-	return chosen, fit(b, b.OneOf(chosen.entry, tasks...))
+	b.OneOf(chosen.entry, tasks...)
+	k := &b.Kernels[0]
+	if chosen.entry == levelsEntry {
+		// A cluster is a power of two, and no larger than the work or the workers.
+		size := min(clusterSize(b.Device), 1<<bits.Len(uint(widest(b)-1)), 1<<(bits.Len(uint(cmp.Or(p.workers, math.MaxInt32)))-1))
+		if size > 0 && (p.cluster == "true" || p.cluster == "auto" && clusterPays(b, levels, k, size)) {
+			k.Cluster, chosen.name = size, "levels in one cluster"
+		}
+		b.Flag("kCluster", k.Cluster > 0)
+		b.Set("kVariant", p.variant)
+		b.Set("kCounterWords", counterWords)
+		b.Set("kStageTasks", stageTasks(b.Graph, levels))
+	}
+	return chosen, fit(b, k)
 }
 
 // pool returns the workers that can be resident, or as many as the options allow.
 func (p *planner) pool(k *codegen.Kernel, device cuda.Properties) pool {
-	blocks := k.BlocksPerSM * device.SMs
+	blocks := cmp.Or(k.Cluster, k.BlocksPerSM*device.SMs)
 	workers := min(blocks*k.Workers, cmp.Or(p.workers, math.MaxInt))
 	return pool{min(blocks, workers), workers, device.ThreadsPerSM}
 }

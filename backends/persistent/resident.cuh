@@ -28,6 +28,43 @@ class Patience {
   u32 polls_ = 0, since_ = 0;
 };
 
+// Acquires what those who counted up wrote. False means give up.
+template <class S>
+DAG_INLINE bool await_count(const u32* counter, u32 count, u32 task) {
+  for (Patience<S> patience; int(load_acquire(counter) - count) < 0;) {
+    if (patience.spent(task)) return false;
+  }
+  return true;
+}
+
+DAG_INLINE void count_up(u32* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+// That many threads start copying records to shared memory, where acquiring loads cannot evict them as they do from L1.
+template <class S, class Record>
+DAG_INLINE void fetch(Record* to, const Record* from, u32 count, u32 thread, u32 threads) {
+#pragma unroll 1
+  for (u32 i = thread; i < count * sizeof(Record) / 16; i += threads) {
+    const uint4* source = reinterpret_cast<const uint4*>(from) + i;
+    uint4* place = reinterpret_cast<uint4*>(to) + i;
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source)
+                 : "memory");
+#else
+    *place = *source;
+#endif
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(source + S::kStepsAhead * count * sizeof(Record) / 16));
+    if (count * sizeof(Record) / 16 <= 32) return;  // a warp has done it all
+  }
+}
+
+DAG_INLINE void finish_fetch() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 // One worker's part in a task.
 struct alignas(16) Share {
   u32 first;    // its first block

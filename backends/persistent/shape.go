@@ -12,20 +12,30 @@ import (
 // A shape is how the resident kernel fills an SM.
 type shape struct{ workers, blocks int }
 
+// A block has 16 barriers and a worker takes two. The scheduler needs some shared memory too.
+const mostWorkers, ownShared = 8, 4096
+
+// mostInBlock returns how many workers a block can hold.
+func mostInBlock(b *build.Builder, k *codegen.Kernel) int {
+	most := mostWorkers
+	// In step, the whole block needs a barrier as well. A worker of one warp leaves it one.
+	if k.Entry == levelsEntry && k.Threads > dag.WarpSize {
+		most--
+	}
+	return min(most, b.Device.ThreadsPerBlock/k.Threads, (b.Device.SharedPerBlock-ownShared)/max(k.WorkerShared(), 1))
+}
+
 // shapes lists the ways to fill an SM, from the most workers to the most registers for each.
 func shapes(b *build.Builder, k *codegen.Kernel) ([]shape, error) {
-	// A block has 16 barriers and a worker takes two. Its steps need some shared memory too.
-	const mostWorkers, ownShared = 8, 4096
-	device, shared := b.Device, k.WorkerShared()
+	device, shared, full := b.Device, k.WorkerShared(), mostInBlock(b, k)
 	room := device.SharedPerBlock - ownShared
 	if shared > room {
 		return nil, backends.Unsupportedf("a task needs %d bytes of shared memory, and the scheduler leaves %d", k.Shared, room)
 	}
-	full := min(mostWorkers, device.ThreadsPerBlock/k.Threads, room/max(shared, 1))
 	var list []shape
 	// Two blocks on an SM hide which workers are neighbours, which matters only if they slow each other.
 	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room && 2*2*mostWorkers <= device.BarriersPerSM()
-	if fitsTwice && !contended(b.Graph) && widest(b) > full*device.SMs {
+	if fitsTwice && k.Cluster == 0 && !contended(b.Graph) && widest(b) > full*device.SMs {
 		list = append(list, shape{full, 2})
 	}
 	for _, workers := range []int{full, 3 * full / 4, full / 2, full / 4} {
@@ -49,8 +59,7 @@ func widest(b *build.Builder) (most int) {
 }
 
 // fit gives a kernel the first shape whose registers hold every body without spilling, or else the last.
-func fit(b *build.Builder, kernel int) error {
-	k := &b.Kernels[kernel]
+func fit(b *build.Builder, k *codegen.Kernel) error {
 	list, err := shapes(b, k)
 	for _, s := range list {
 		k.Workers, k.BlocksPerSM = s.workers, s.blocks

@@ -22,37 +22,13 @@ struct alignas(16) Step {
   Wait wait[kInlineWaits];
 };
 
-// Starts copying a step to shared memory, where acquiring loads cannot evict it as they do from L1.
-template <class S>
-DAG_INLINE void fetch(Step* to, const Step* from, u32 thread) {
-  if (thread >= sizeof(Step) / 16) return;
-  const uint4* source = reinterpret_cast<const uint4*>(from) + thread;
-  uint4* place = reinterpret_cast<uint4*>(to) + thread;
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source)
-               : "memory");
-#else
-  *place = *source;
-#endif
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(source + S::kStepsAhead * sizeof(Step) / 16));
-}
-
-DAG_INLINE void finish_fetch() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}
-
 // The acquiring loads, with the barrier after them, show the whole worker what its predecessors wrote.
 template <class S, class Worker>
 DAG_INLINE bool await(const Step& step, const u32* counters, u32 run, const Worker& w) {
   bool stuck = false;
   for (u32 i = w.thread; i < step.waits && !stuck; i += Worker::kThreads) {
     const Wait wait = step.waits > kInlineWaits ? step.long_waits[i] : step.wait[i];
-    Patience<S> patience;
-    while (int(load_acquire(counters + wait.counter) - wait.signals * run) < 0 &&
-           !(stuck = patience.spent(step.task.id))) {
-    }
+    stuck = !await_count<S>(counters + wait.counter, wait.signals * run, step.task.id);
   }
   return !w.any(stuck);
 }
@@ -62,12 +38,12 @@ DAG_INLINE void follow_list(const Step* steps, u32* counters, u32 run) {
   __shared__ Step slots[Worker::kMost][2];
   const Worker w;
   Tracer<S, Worker> tracer(w, arrival_time<S>());
-  fetch<S>(&slots[w.index][0], steps + number_of(w), w.thread);
+  fetch<S>(&slots[w.index][0], steps + number_of(w), 1, w.thread, Worker::kThreads);
   finish_fetch();
   w.sync();
   for (u32 turn = 0; slots[w.index][turn].share.workers; turn ^= 1) {
     const Step& step = slots[w.index][turn];
-    if (step.next) fetch<S>(&slots[w.index][turn ^ 1], steps + step.next, w.thread);
+    if (step.next) fetch<S>(&slots[w.index][turn ^ 1], steps + step.next, 1, w.thread, Worker::kThreads);
     if (step.waits && !await<S>(step, counters, run, w)) break;
     run_share<Bodies>(step.task, step.share, w, tracer);
     // Read before the barrier, after which the next fetch overwrites this step.
@@ -76,9 +52,7 @@ DAG_INLINE void follow_list(const Step* steps, u32* counters, u32 run) {
     w.sync();
     // The release publishes what the worker wrote before that barrier. It is slow, so the last warp does it while the
     // first polls for the next step.
-    if (signal != kNone && w.thread == Worker::kThreads - 1) {
-      asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counters + signal) : "memory");
-    }
+    if (signal != kNone && w.thread == Worker::kThreads - 1) count_up(counters + signal);
     if (!next) break;
   }
   tracer.leave();

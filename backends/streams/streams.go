@@ -70,7 +70,7 @@ func (*planner) Knobs(s tune.Shape) []tune.Knob {
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	b, err := build.New("streams", g, facts, p.nested)
+	b, err := build.New("streams", g, facts, build.Options{Nested: p.nested})
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,20 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/plan"
 )
+
+// A planMaker is any built-in GPU backend.
+type planMaker interface {
+	MakePlan(*dag.Graph, plan.Facts, func() (*cuda.Toolkit, error)) (*plan.Plan, time.Duration, error)
+}
 
 func planCommand() *cobra.Command {
 	var spec string
@@ -27,7 +34,7 @@ func planCommand() *cobra.Command {
 		if err := cmp.Or(err, archErr); err != nil {
 			return err
 		}
-		planner, ok := backend.(plan.Planner)
+		planner, ok := backend.(planMaker)
 		if !ok {
 			return fmt.Errorf("%s runs on the host, and makes no plan", spec)
 		}
@@ -35,13 +42,7 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		p, err := plan.Make(planner, g, plan.Assumed(device), func(code plan.Code) (*cuda.Binary, error) {
-			toolkit, err := cuda.FindToolkitFor(device.Arch, "")
-			if err != nil {
-				return nil, err
-			}
-			return code.Compile(toolkit)
-		})
+		p, _, err := planner.MakePlan(g, plan.Assumed(device), func() (*cuda.Toolkit, error) { return cuda.FindToolkitFor(device.Arch, "") })
 		if err != nil {
 			return fmt.Errorf("%s on %s: %w", args[0], spec, err)
 		}

@@ -39,7 +39,7 @@ type Entry struct {
 	Parameters string
 }
 
-// A Kernel is one generated kernel.
+// A Kernel is generated, unless it has no Entry.
 type Kernel struct {
 	Name  string
 	Entry Entry
@@ -49,6 +49,10 @@ type Kernel struct {
 	Threads, Shared, Workers int
 	// BlocksPerSM, if set, is how many blocks its registers must leave room for.
 	BlocksPerSM int
+	// Cluster, if set, is the blocks in each cluster.
+	Cluster int
+	// Linked marks a kernel with no Entry as defined in code that is linked, for kernels to launch.
+	Linked bool
 }
 
 // WorkerShared returns the shared memory from one of a block's workers to the next.
@@ -61,7 +65,7 @@ type Module struct {
 	// Headers are the backend's own.
 	Headers []cuda.Header
 	// Children, if set, is the header that defines AnyChild. The Settings then list the kernels that
-	// run bodies, for kernels to launch. Helpers must come after them.
+	// have Workers, for kernels to launch.
 	Children string
 
 	prefix   string

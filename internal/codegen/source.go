@@ -54,17 +54,25 @@ func (m *Module) Source(traced bool) (text string, headers []cuda.Header, err er
 	data := struct {
 		Includes, Settings []string
 		Bodies             []Body
-		Kernels, Children  []*Kernel
+		Kernels            []*Kernel
+		Children, Linked   map[int]*Kernel
 		Sources            []cuda.Header
 		Parent             bool
 	}{Parent: m.Children != "", Includes: []string{"bodies.cuh"}, Settings: slices.Sorted(maps.Values(m.settings)), Bodies: m.bodies}
+	data.Children, data.Linked = map[int]*Kernel{}, map[int]*Kernel{}
 	if data.Parent {
 		data.Includes = append(data.Includes, m.Children)
 	}
 	for i := range m.Kernels {
 		k := &m.Kernels[i]
-		if data.Kernels = append(data.Kernels, k); data.Parent && k.Bodies != "" {
-			data.Children = append(data.Children, k)
+		if k.Linked {
+			data.Linked[i] = k
+		}
+		if k.Entry == (Entry{}) {
+			continue
+		}
+		if data.Kernels = append(data.Kernels, k); data.Parent && k.Workers > 0 {
+			data.Children[i] = k
 		}
 		if !slices.Contains(data.Includes, k.Entry.Header) {
 			data.Includes = append(data.Includes, k.Entry.Header)

@@ -4,6 +4,7 @@ package execute
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/costs"
+	"github.com/dagbench/dagbench/internal/kernels"
 	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/tune"
 )
@@ -33,32 +35,68 @@ type Backend struct {
 // NeedsDeviceRuntime implements backends.Linked.
 func (b *Backend) NeedsDeviceRuntime() bool { return b.DeviceRuntime }
 
-// RunsKernelTasks implements backends.Launcher.
-func (b *Backend) RunsKernelTasks() bool { return true }
-
 // Environment implements backends.Process.
 func (b *Backend) Environment() []string { return b.Settings }
 
+// RunsKernelTasks implements backends.Launcher.
+func (*Backend) RunsKernelTasks() bool { return true }
+
+// MakePlan plans g, and says how much of the time went on compiling. It asks for the toolkit only if need be.
+func (b *Backend) MakePlan(g *dag.Graph, facts plan.Facts, toolkit func() (*cuda.Toolkit, error)) (_ *plan.Plan, compiling time.Duration, err error) {
+	timed := func(compile func(*cuda.Toolkit) error) error {
+		defer func(start time.Time) { compiling += time.Since(start) }(time.Now())
+		t, err := toolkit()
+		if err != nil {
+			return err
+		}
+		return compile(t)
+	}
+	for id := dag.TaskID(0); int(id) < g.Len() && facts.Compiled == nil; id++ {
+		if g.Task(id).Kind() != dag.KernelTask {
+			continue
+		}
+		if err := timed(func(t *cuda.Toolkit) (err error) {
+			facts.Compiled, err = kernels.Compile(g, t, kernels.Options{Arch: facts.Device.Arch, Traced: facts.Traced})
+			return err
+		}); err != nil {
+			return nil, 0, err
+		}
+	}
+	p, err := plan.Make(b, g, facts, func(code plan.Code) (binary *cuda.Binary, err error) {
+		err = timed(func(t *cuda.Toolkit) (err error) {
+			binary, err = code.Compile(t)
+			return err
+		})
+		return binary, err
+	})
+	return p, compiling, err
+}
+
 // compile plans g and compiles the plan, and says how long each took.
 func (b *Backend) compile(g *dag.Graph, toolkit *cuda.Toolkit, facts plan.Facts) (*plan.Plan, *cuda.Binary, []backends.Phase, error) {
-	var compiling time.Duration
-	compile := func(code plan.Code) (*cuda.Binary, error) {
-		defer func(start time.Time) { compiling += time.Since(start) }(time.Now())
-		return code.Compile(toolkit)
-	}
 	start := time.Now()
-	p, err := plan.Make(b, g, facts, compile)
+	p, compiling, err := b.MakePlan(g, facts, func() (*cuda.Toolkit, error) { return toolkit, nil })
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	binary, err := compile(p.Code)
-	return p, binary, []backends.Phase{{Name: "plan", Time: time.Since(start) - compiling}, {Name: "compile", Time: compiling}}, err
+	planning := time.Since(start) - compiling
+	binary, err := p.Code.Compile(toolkit)
+	return p, binary, []backends.Phase{{Name: "plan", Time: planning}, {Name: "compile", Time: time.Since(start) - planning}}, err
 }
 
-// Compile implements backends.GPU.
+// Compile implements backends.GPU. The binary's Kernels also list the graph's own that are launched whole.
 func (b *Backend) Compile(g *dag.Graph, toolkit *cuda.Toolkit, device cuda.Properties) (*cuda.Binary, error) {
-	_, binary, _, err := b.compile(g, toolkit, plan.Assumed(device))
-	return binary, err
+	p, binary, _, err := b.compile(g, toolkit, plan.Assumed(device))
+	if err != nil {
+		return nil, err
+	}
+	all := &cuda.Binary{Image: binary.Image, Kernels: slices.Clone(binary.Kernels)}
+	for _, k := range p.Kernels {
+		if k.Module > 0 {
+			all.Kernels = append(all.Kernels, p.Modules[k.Module-1].Usage(k.Name))
+		}
+	}
+	return all, nil
 }
 
 // Prepare implements backends.Backend.
@@ -76,7 +114,7 @@ func (b *Backend) Prepare(g *dag.Graph, t backends.Target) (backends.Executable,
 	if p.Pool > 0 && t.Device.MPS {
 		return nil, backends.Unsupportedf("kernels cannot launch kernels under MPS; run outside the Multi-Process Service")
 	}
-	x := &executable{graph: g, scope: t.Device.NewScope(), pool: p.Pool, info: backends.Info{Plan: p.Summary, Phases: phases}}
+	x := &executable{graph: g, scope: t.Device.NewScope(), pool: p.Pool, info: backends.Info{Plan: p.Summary, Notes: p.Notes, Phases: phases}}
 	if err := x.load(p, binary, t); err != nil {
 		return nil, cmp.Or(err, x.Close())
 	}

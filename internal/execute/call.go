@@ -3,9 +3,9 @@ package execute
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"runtime"
 
+	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/plan"
@@ -39,7 +39,9 @@ type readBack struct {
 func (l *loader) calls(op plan.Op) (calls []call) {
 	switch {
 	case op.Launch != nil:
-		return []call{l.launch(op)}
+		if calls = []call{l.launch(op)}; !op.Launch.Untraced {
+			return calls
+		}
 	case op.Graph != nil:
 		return []call{{graph: l.instantiate(op.Graph)}}
 	case op.Memset != nil:
@@ -58,9 +60,8 @@ func (l *loader) calls(op plan.Op) (calls []call) {
 
 func (l *loader) launch(op plan.Op) call {
 	p := op.Launch
-	words, offsets := make([]uint64, len(p.Args)), make([]int, len(p.Args))
+	words := make([]uint64, len(p.Args))
 	for i, a := range p.Args {
-		offsets[i] = 8 * i
 		switch arg := &words[i]; {
 		case a.Pointer != 0:
 			*arg = uint64(l.address(a.Pointer))
@@ -71,12 +72,12 @@ func (l *loader) launch(op plan.Op) call {
 		}
 	}
 	c := call{launch: cuda.Call{
-		Kernel: l.kernels[p.Kernel], Grid: [3]int{p.Blocks, 1, 1}, Block: [3]int{p.Threads, 1, 1}, Shared: p.Shared,
-		Params: cuda.NewParams(words, offsets), Overlap: p.Overlap, Cooperative: p.Cooperative,
+		Kernel: l.kernels[p.Kernel], Grid: cmp.Or(p.Grid, [3]int{p.Blocks, 1, 1}), Block: cmp.Or(p.Block, [3]int{p.Threads, 1, 1}), Shared: p.Shared,
+		Params: cuda.NewParams(words, l.plan.Kernels[p.Kernel].Params), Overlap: p.Overlap, Cooperative: p.Cooperative,
 	}}
 	if p.Resident {
 		if room := c.launch.Kernel.ResidentBlocks(p.Threads, p.Shared) * l.scope.Device().SMs; room < p.Blocks {
-			l.scope.Fail(fmt.Errorf("the device holds %d of the %d blocks planned", room, p.Blocks))
+			l.scope.Fail(backends.Unsupportedf("the device holds %d of the %d blocks of %s, which must all be resident", room, p.Blocks, c.launch.Kernel.Name))
 		}
 	}
 	if p.Sized != nil {

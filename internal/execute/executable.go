@@ -27,8 +27,15 @@ type executable struct {
 	fault []uint64
 	clock *transferClock
 	// pool is the plan's, and launches is where the device counts its own.
-	pool     int
-	launches cuda.Ptr
+	pool      int
+	launches  cuda.Ptr
+	variables []variable
+}
+
+// A variable is one of the graph's own, which its kernels change.
+type variable struct {
+	address cuda.Ptr
+	first   []byte
 }
 
 type event struct {
@@ -38,9 +45,14 @@ type event struct {
 	recorded atomic.Uint64
 }
 
-// Claim implements backends.Claimer. A context has one pending-launch pool, and
-// a larger one than the plan's would slow its launches, even the host's.
+// Claim implements backends.Claimer. It gives variables their first values, as the caller does buffers.
 func (x *executable) Claim() error {
+	for _, v := range x.variables {
+		if err := x.scope.Device().Write(v.address, v.first); err != nil {
+			return err
+		}
+	}
+	// A context has one pending-launch pool, and a larger one than the plan's would slow its launches, even the host's.
 	if x.pool == 0 {
 		return x.scope.Device().ShrinkPending()
 	}
@@ -50,7 +62,7 @@ func (x *executable) Claim() error {
 // Submit implements backends.Executable.
 func (x *executable) Submit() error {
 	if x.pool > 0 {
-		if err := x.Claim(); err != nil {
+		if err := x.scope.Device().SetPending(x.pool); err != nil {
 			return err
 		}
 	}

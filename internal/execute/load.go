@@ -13,32 +13,42 @@ import (
 type loader struct {
 	*executable
 	memory  backends.Memory
+	log     cuda.Ptr
+	plan    *plan.Plan
+	modules []*cuda.Module
 	kernels []*cuda.Kernel
 	tables  []cuda.Ptr
 	lap     time.Time
 }
 
 func (x *executable) load(p *plan.Plan, binary *cuda.Binary, t backends.Target) error {
-	l, s := &loader{executable: x, memory: t.Memory, lap: time.Now()}, x.scope
-	module := s.Load(binary)
+	l, s := &loader{executable: x, memory: t.Memory, plan: p, lap: time.Now()}, x.scope
+	binaries := append([]cuda.Binary{*binary}, p.Modules...)
+	for i := range binaries {
+		l.modules = append(l.modules, s.Load(&binaries[i]))
+	}
+	module := l.modules[0]
 	for _, k := range p.Kernels {
-		l.kernels = append(l.kernels, module.Kernel(k.Name, k.Shared))
+		kernel := l.modules[k.Module].Kernel(k.Name, k.Shared)
+		kernel.AllowClusters(k.Cluster)
+		l.kernels = append(l.kernels, kernel)
 	}
 	page := s.Pinned(8)
 	x.fault = dag.View[uint64](page)
 	s.Write(module.Global(plan.FaultVariable), cuda.Bytes([]cuda.Ptr{cuda.Address(page)}))
 	if t.Trace != nil {
-		s.Write(module.Global(plan.LogVariable), cuda.Bytes([]cuda.Ptr{t.Trace.Log}))
+		l.log = t.Trace.Log
+		s.Write(module.Global(plan.LogVariable), cuda.Bytes([]cuda.Ptr{l.log}))
 		x.clock = newTransferClock(s, module, t.Trace)
 	}
 	if p.Pool > 0 {
 		x.launches = module.Global(plan.LaunchesVariable)
 		s.Defer(t.Device.ShrinkPending)
-		s.Fail(x.Claim())
+		s.Fail(t.Device.SetPending(p.Pool))
 	}
-	l.upload(p.Tables, module)
+	l.upload(p.Tables)
 	if s.Err() == nil {
-		l.describe(p.Kernels, binary)
+		l.describe(p.Kernels, binaries)
 		l.bind(p)
 	}
 	return s.Err()
@@ -52,6 +62,9 @@ func (l *loader) phase(name string) {
 }
 
 func (l *loader) address(p plan.Pointer) cuda.Ptr {
+	if p == plan.Log {
+		return l.log
+	}
 	table, index, offset := p.Place()
 	if table {
 		return l.tables[index].Add(offset)
@@ -59,10 +72,10 @@ func (l *loader) address(p plan.Pointer) cuda.Ptr {
 	return l.memory.Addresses[index].Add(offset)
 }
 
-func (l *loader) upload(tables []plan.Table, module *cuda.Module) {
+func (l *loader) upload(tables []plan.Table) {
 	for _, t := range tables {
 		if t.Variable {
-			l.tables = append(l.tables, module.Global(t.Name))
+			l.tables = append(l.tables, l.modules[t.Module].Global(t.Name))
 		} else {
 			l.tables = append(l.tables, l.scope.Alloc(t.Bytes))
 		}
@@ -71,7 +84,7 @@ func (l *loader) upload(tables []plan.Table, module *cuda.Module) {
 	const stretch = 1 << 20
 	words := make([]uint64, stretch/8)
 	for i, t := range tables {
-		for at, pointers := 0, t.Pointers; at < t.Bytes; at += stretch {
+		for at, pointers := 0, t.Pointers; at < t.Bytes && (t.Data != nil || !t.Variable); at += stretch {
 			data := cuda.Bytes(words)[:min(stretch, t.Bytes-at)]
 			clear(data[copy(data, t.Data[min(at, len(t.Data)):]):])
 			for ; len(pointers) > 0 && int(pointers[0]) < (at+stretch)/8; pointers = pointers[1:] {
@@ -80,22 +93,27 @@ func (l *loader) upload(tables []plan.Table, module *cuda.Module) {
 			}
 			l.scope.Write(l.tables[i].Add(at), data)
 		}
+		if t.Restore && l.scope.Err() == nil {
+			v := variable{l.tables[i], make([]byte, t.Bytes)}
+			l.scope.Fail(l.scope.Device().Read(v.first, v.address))
+			l.variables = append(l.variables, v)
+		}
 	}
 }
 
 // describe reports the hungriest kernel's registers, and the occupancy of the block with most of the work.
-func (l *loader) describe(kernels []plan.Kernel, binary *cuda.Binary) {
+func (l *loader) describe(kernels []plan.Kernel, binaries []cuda.Binary) {
 	most := -1.0
 	for n, k := range l.kernels {
 		for _, use := range kernels[n].Uses {
 			l.info.Registers = max(l.info.Registers, k.Registers)
-			l.info.SpillBytes = max(l.info.SpillBytes, binary.Usage(k.Name).SpillBytes)
+			l.info.SpillBytes = max(l.info.SpillBytes, binaries[kernels[n].Module].Usage(k.Name).SpillBytes)
 			resident := k.ResidentBlocks(use.Threads, use.Shared)
 			if resident == 0 {
 				l.scope.Fail(backends.Unsupportedf("a block of %s, with %d threads and %d bytes of shared memory, does not fit on an SM",
 					k.Name, use.Threads, use.Shared))
 			}
-			occupancy := float64(resident*use.Threads) / float64(l.scope.Device().ThreadsPerSM)
+			occupancy := float64(resident*((use.Threads+dag.WarpSize-1)&^(dag.WarpSize-1))) / float64(l.scope.Device().ThreadsPerSM)
 			if use.Time > most || use.Time == most && occupancy < l.info.Occupancy {
 				most, l.info.Occupancy = use.Time, occupancy
 			}

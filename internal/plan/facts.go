@@ -8,6 +8,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/costs"
+	"github.com/dagbench/dagbench/internal/kernels"
 )
 
 // A Planner is a way of running graphs, with its options chosen.
@@ -22,6 +23,8 @@ type Facts struct {
 	Costs  costs.Costs
 	// Traced asks for kernels that record their spans.
 	Traced bool
+	// Compiled holds the graph's own kernels. A graph without any needs none.
+	Compiled *kernels.Set
 	// Usage holds the kernels' resources in the code compiled so far, by its text.
 	Usage map[string][]cuda.Usage
 }
@@ -55,7 +58,7 @@ var newerFeature = regexp.MustCompile(`error\s*: (.+?) requires \.target (sm_\w+
 
 // Compile builds the code. An instruction that its architecture lacks makes it unsupported.
 func (c Code) Compile(t *cuda.Toolkit) (*cuda.Binary, error) {
-	binary, err := t.CompileWith(cuda.Source{Text: c.Text, Arch: c.Arch, DeviceRuntime: c.DeviceRuntime}, c.Headers)
+	binary, err := t.CompileLinked(cuda.Source{Text: c.Text, Arch: c.Arch, DeviceRuntime: c.DeviceRuntime}, c.Headers, c.Linked)
 	if failed, ok := errors.AsType[*cuda.CompileError](err); ok {
 		if m := newerFeature.FindStringSubmatch(failed.Log); m != nil {
 			return nil, backends.Unsupportedf("a task needs %s or later, for %s, and this is sm_%d", m[2], m[1], c.Arch)

@@ -12,23 +12,29 @@ import (
 // graph's buffers and tasks by their IDs.
 type Plan struct {
 	// Summary says what was chosen. Its first clause tells one design from another.
-	Summary string   `json:"summary"`
-	Code    Code     `json:"code"`
-	Kernels []Kernel `json:"kernels"`
-	Tables  []Table  `json:"tables"`
-	Streams []Stream `json:"streams"`
+	Summary string `json:"summary"`
+	// Notes say which kernels were not treated as the backend would like, and why.
+	Notes []string `json:"notes,omitempty"`
+	Code  Code     `json:"code"`
+	// Modules are the machine code of the graph's own kernels. They count from 1, since Code is module 0.
+	Modules []cuda.Binary `json:"modules,omitempty"`
+	Kernels []Kernel      `json:"kernels"`
+	Tables  []Table       `json:"tables"`
+	Streams []Stream      `json:"streams"`
 	// Ops make one run, in the order of issue.
 	Ops []Op `json:"ops"`
 	// Pool is the slots needed in the pending-launch pool, or zero if no kernel launches another.
 	Pool int `json:"pool,omitzero"`
 }
 
-// Code is the source of the plan's one module.
+// Code is the source of the module that is generated.
 type Code struct {
 	Text          string        `json:"text"`
 	Headers       []cuda.Header `json:"headers"`
 	Arch          int           `json:"arch"`
 	DeviceRuntime bool          `json:"device_runtime,omitzero"`
+	// Linked is the PTX of the graph's own kernels that are launched from the device.
+	Linked []string `json:"linked,omitempty"`
 }
 
 // The names in every module's code that the host needs.
@@ -41,12 +47,17 @@ const (
 	LaunchesVariable = "dagbench_launches"
 )
 
-// A Kernel is an entry point of the code.
+// A Kernel is an entry point of a module.
 type Kernel struct {
-	Name string `json:"name"`
+	Name   string `json:"name"`
+	Module int    `json:"module,omitzero"`
+	// Params are where its parameters start, in bytes, among a launch's Args.
+	Params []int `json:"params"`
+	// Cluster is the blocks in each cluster, if its code fixes that.
+	Cluster int `json:"cluster,omitzero"`
 	// Shared is the most dynamic shared memory that it is launched with.
 	Shared int `json:"shared"`
-	// Uses are the blocks in which it runs bodies, whoever launches it.
+	// Uses are the blocks in which it runs tasks, whoever launches it.
 	Uses []Use `json:"uses,omitempty"`
 }
 
@@ -94,13 +105,18 @@ type Memset struct {
 	Value byte    `json:"value"`
 }
 
-// A Launch is a one-dimensional grid.
+// A Launch is a grid.
 type Launch struct {
-	Kernel  int   `json:"kernel"`
-	Blocks  int   `json:"blocks"`
-	Threads int   `json:"threads"`
-	Shared  int   `json:"shared"`
-	Args    []Arg `json:"args"`
+	Kernel  int `json:"kernel"`
+	Blocks  int `json:"blocks"`
+	Threads int `json:"threads"`
+	Shared  int `json:"shared"`
+	// Grid and Block, if set, give Blocks and Threads three dimensions.
+	Grid  [3]int `json:"grid,omitzero"`
+	Block [3]int `json:"block,omitzero"`
+	Args  []Arg  `json:"args"`
+	// Untraced says that the kernel cannot record its spans, so events must.
+	Untraced bool `json:"untraced,omitzero"`
 	// Overlap lets it start before the kernel ahead has ended, by programmatic dependent launch.
 	Overlap bool `json:"overlap,omitzero"`
 	// Resident says that its blocks wait for each other, so all must fit at once.
@@ -111,7 +127,7 @@ type Launch struct {
 	Sized *Spread `json:"sized,omitempty"`
 }
 
-// An Arg is a kernel's argument: the Pointer if set, the run's number from 1 if Run is, or else the Number.
+// An Arg is 8 bytes of a kernel's arguments: the Pointer if set, the run's number from 1 if Run is, or else the Number.
 type Arg struct {
 	Pointer Pointer `json:"pointer,omitzero"`
 	Run     bool    `json:"run,omitzero"`

@@ -17,6 +17,8 @@ func (p Pointer) String() string {
 	switch table, index, offset := p.Place(); {
 	case p == 0:
 		return "null"
+	case p == Log:
+		return "log"
 	case table:
 		return fmt.Sprintf("table %d+%d", index, offset)
 	default:
@@ -43,7 +45,9 @@ func (t Table) MarshalJSON() ([]byte, error) {
 		Data     []byte `json:"data,omitempty"`
 		Pointers []link `json:"pointers,omitempty"`
 		Variable bool   `json:"variable,omitzero"`
-	}{t.Name, t.Bytes, t.Data, links, t.Variable})
+		Module   int    `json:"module,omitzero"`
+		Restore  bool   `json:"restore,omitzero"`
+	}{t.Name, t.Bytes, t.Data, links, t.Variable, t.Module, t.Restore})
 }
 
 func (a Arg) String() string {
@@ -59,7 +63,7 @@ func (a Arg) String() string {
 // Print writes the plan for a reader: all but its source and its tables' contents. It is the plan of g.
 func (p *Plan) Print(w io.Writer, g *dag.Graph) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(out, "%s\n\nkernel\tname\truns bodies in blocks of\n", p.Summary)
+	fmt.Fprintf(out, "%s\n\nkernel\tname\truns tasks in blocks of\n", plain.Text(strings.Join(append([]string{p.Summary}, p.Notes...), "\n")))
 	for n, k := range p.Kernels {
 		var blocks []string
 		for _, u := range k.Uses {
@@ -112,7 +116,11 @@ func (op Op) work() string {
 	for i, a := range l.Args {
 		args[i] = a.String()
 	}
-	text := fmt.Sprintf("kernel %d <<<%d, %d, %d>>>(%s)", l.Kernel, l.Blocks, l.Threads, l.Shared, strings.Join(args, ", "))
+	grid, block := strconv.Itoa(l.Blocks), strconv.Itoa(l.Threads)
+	if l.Grid[0] > 0 {
+		grid, block = fmt.Sprint(l.Grid), fmt.Sprint(l.Block)
+	}
+	text := fmt.Sprintf("kernel %d <<<%s, %s, %d>>>(%s)", l.Kernel, grid, block, l.Shared, strings.Join(args, ", "))
 	if l.Overlap {
 		text += ", overlapped"
 	}

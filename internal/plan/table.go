@@ -17,6 +17,9 @@ const (
 	offsetBits = 39
 )
 
+// Log points to the TraceLog of a traced plan.
+const Log Pointer = tableBit
+
 // InBuffer points into a buffer.
 func InBuffer(r dag.Ref) Pointer { return (Pointer(r.Buffer+1) << offsetBits).Add(r.Offset) }
 
@@ -26,7 +29,7 @@ func InTable(index int) Pointer { return tableBit | Pointer(index+1)<<offsetBits
 // Add returns the place that many bytes on.
 func (p Pointer) Add(bytes int) Pointer { return p + Pointer(bytes) }
 
-// Place returns where a pointer that is not null leads.
+// Place returns where a pointer that is neither null nor Log leads.
 func (p Pointer) Place() (table bool, index, offset int) {
 	return p&tableBit != 0, int(p&^tableBit>>offsetBits) - 1, int(p % (1 << offsetBits))
 }
@@ -39,8 +42,11 @@ type Table struct {
 	Data []byte
 	// Pointers lists the 8-byte words of Data that hold a Pointer, in rising order.
 	Pointers []int32
-	// Variable says that it is the module's variable of that name, and needs no memory of its own.
+	// Variable says that it is the variable of that name in Module. Without Data, that keeps its own first value.
 	Variable bool
+	Module   int
+	// Restore says that kernels change it, and that a checked run must find its first value again.
+	Restore bool
 }
 
 // NewTable takes over records, and lists their fields of type Pointer that are not null.

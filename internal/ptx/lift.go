@@ -33,6 +33,8 @@ type Lifted struct {
 	// Shared is the bytes of shared memory that the task needs beside the kernel's dynamic ones.
 	Shared    int
 	Variables []string
+	// Brief says that it is short and has no loop, so that a block takes about as long as its loads.
+	Brief bool
 }
 
 // GridWords returns the arguments from which a lifted kernel finds its place in a grid of fewer than 2³¹ blocks:
@@ -74,7 +76,13 @@ func (m *Module) Lift(symbol, function string, shape Shape) (*Lifted, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.body(function, lines), nil
+	const briefInstructions = 200
+	lifted := l.body(function, lines)
+	lifted.Brief = len(lines) <= briefInstructions
+	for i, next := range f.next {
+		lifted.Brief = lifted.Brief && (len(next) == 0 || next[0] > i)
+	}
+	return lifted, nil
 }
 
 // A lifter turns one kernel into a list of instructions that names nothing of its module.

@@ -26,7 +26,7 @@ type Options struct {
 	WideAlone, SizedAlone bool
 }
 
-// A Grid is one launch, or a copy.
+// A Grid is one launch, or a task without a body.
 type Grid struct {
 	// Chains run side by side. Each is tasks that its blocks run back to back.
 	Chains [][]dag.TaskID
@@ -186,7 +186,7 @@ func BestLevels(builder *build.Builder, segments segment.Partition, o Options, g
 func Choose(builder *build.Builder, auto bool, o Options, gap, waveGap float64) (Grouping, string) {
 	// The estimate of waves is the rougher, so they must be clearly ahead.
 	const margin = 0.85
-	segments := segment.Cut(builder.Graph)
+	segments := builder.Segments()
 	if !auto {
 		return Levels(builder, segments, o, gap), "levels"
 	}
@@ -218,5 +218,5 @@ func (p Grouping) Quotient(g *dag.Graph) (*dag.Graph, error) {
 	for i := range p.Grids {
 		parts[i] = p.Grids[i].Tasks()
 	}
-	return segment.NewPartition(g, parts).Quotient(g, false, func(i int) float64 { return p.Grids[i].Time })
+	return segment.NewPartition(g, parts).Quotient(g, func(dag.TaskID) bool { return false }, func(i int) float64 { return p.Grids[i].Time })
 }

@@ -7,7 +7,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dagbench/dagbench/backends/internal/build"
-	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
 	"github.com/dagbench/dagbench/internal/testenv"
@@ -17,7 +16,7 @@ func TestGridsOrderEveryEdge(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		byWaves := rapid.Bool().Draw(t, "waves")
 		g := testenv.Graph(t, !byWaves)
-		p, err := build.New("test", g, testenv.H100(), codegen.Flat)
+		p, err := build.New("test", g, testenv.H100(), build.Options{Nested: codegen.Flat})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -25,9 +24,9 @@ func TestGridsOrderEveryEdge(t *testing.T) {
 			Group: rapid.IntRange(0, 4).Draw(t, "group"), Chains: rapid.Bool().Draw(t, "chains"),
 			WideAlone: rapid.Bool().Draw(t, "wide"), SizedAlone: rapid.Bool().Draw(t, "sized"),
 		}
-		grouping := Levels(p, segment.Cut(g), o, 2)
+		grouping := Levels(p, p.Segments(), o, 2)
 		if byWaves {
-			grouping = waves(p, segment.Cut(g), o, 2)
+			grouping = waves(p, p.Segments(), o, 2)
 		}
 		grids, err := grouping.Quotient(g)
 		if err != nil {
@@ -80,7 +79,7 @@ func TestChoices(t *testing.T) {
 		{"layered", true, "waves by task length", 0},
 	} {
 		g := testenv.Workload(t, c.workload)
-		p, err := build.New("test", g, testenv.H100(), codegen.Flat)
+		p, err := build.New("test", g, testenv.H100(), build.Options{Nested: codegen.Flat})
 		if err != nil {
 			t.Fatal(err)
 		}

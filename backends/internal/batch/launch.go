@@ -15,7 +15,7 @@ var Entry = codegen.Entry{Header: "grid.cuh", Function: "run_grid", Parameters: 
 type chainRecord struct{ first, tasks, block, _ uint32 }
 
 // Launches adds the grids' kernels and tables, and returns their launches, each
-// with its last argument left zero. A copy's launch has no blocks.
+// with its last argument left zero. The launch of a task without a body has no blocks.
 func (p Grouping) Launches(b *build.Builder, entry codegen.Entry) []plan.Launch {
 	launches := make([]plan.Launch, len(p.Grids))
 	records := make([]build.Task, 0, b.Graph.Len())
@@ -58,7 +58,7 @@ func (p Grouping) Launches(b *build.Builder, entry codegen.Entry) []plan.Launch 
 func (p Grouping) Ops(b *build.Builder) []plan.Op {
 	launches, ops := p.Launches(b, Entry), make([]plan.Op, len(p.Grids))
 	for i, grid := range p.Grids {
-		if ops[i] = b.Transfer(grid.Chains[0][0]); launches[i].Blocks > 0 {
+		if ops[i] = b.Whole(grid.Chains[0][0]); launches[i].Blocks > 0 {
 			ops[i].Launch, ops[i].Tasks = b.FromHost(&launches[i], grid.Time), len(grid.Tasks())
 		}
 	}

@@ -3,6 +3,7 @@ package build
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
@@ -24,11 +25,21 @@ type Builder struct {
 	overlap  Overlap
 	uses     map[int][]plan.Use // by kernel
 	longArgs map[dag.TaskID]plan.Pointer
+	own      ownKernels
 }
 
-// New starts a backend's plan for g, whose nested tasks take the given form.
-// It refuses tasks that the device cannot run.
-func New(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*Builder, error) {
+// Options say how a backend treats the kinds of task.
+type Options struct {
+	// Nested is the form of nested tasks.
+	Nested codegen.Form
+	// Lower makes bodies of memsets and of copies within the device, and Lift of the kernels that allow it.
+	Lower, Lift bool
+	// Children has kernels launch the kernel tasks that are left, where CUDA allows.
+	Children bool
+}
+
+// New starts a backend's plan for g. It refuses tasks that the device cannot run.
+func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, error) {
 	device := facts.Device
 	if device.Arch < leastArch {
 		return nil, backends.Unsupportedf("dagbench needs sm_%d or later, and this is sm_%d", leastArch, device.Arch)
@@ -37,12 +48,22 @@ func New(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*
 		switch t := g.Task(id); {
 		case t.Kind() == dag.SyntheticTask:
 			return nil, g.Errorf(id, "it is synthetic; pass the graph through workloads.Realize first")
-		case t.Kind() == dag.BodyTask && (t.Threads > device.ThreadsPerBlock || t.Shared > device.SharedPerBlock):
+		case t.Kind() == dag.KernelTask && facts.Compiled == nil:
+			return nil, g.Errorf(id, "its kernel is not among the facts")
+		case (t.Kind() == dag.BodyTask || t.Kind() == dag.KernelTask) && (t.Threads > device.ThreadsPerBlock || t.Shared > device.SharedPerBlock):
 			return nil, backends.Unsupportedf("task %q needs %d threads and %d bytes of shared memory a block; the device has %d and %d",
 				g.Name(id), t.Threads, t.Shared, device.ThreadsPerBlock, device.SharedPerBlock)
 		}
 	}
-	b := &Builder{Module: codegen.NewModule(backend, g, nested), Facts: facts, uses: map[int][]plan.Use{}}
+	b := &Builder{Facts: facts, uses: map[int][]plan.Use{}}
+	g, err := b.placeKernels(g, o)
+	if err == nil && o.Lower {
+		g, err = lower(g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.Module = codegen.NewModule(backend, g, o.Nested)
 	if b.Bodies() > codegen.MostBodies {
 		return nil, backends.Unsupportedf("the graph has more than %d bodies", codegen.MostBodies)
 	}
@@ -63,7 +84,7 @@ func (b *Builder) Zeroed(name string, bytes int) plan.Pointer {
 	return b.Add(plan.Table{Name: name, Bytes: bytes})
 }
 
-// Use notes that a kernel runs bodies in such blocks, so that a report can describe the one that matters most.
+// Use notes that a kernel runs tasks in such blocks, so that a report can describe the one that matters most.
 func (b *Builder) Use(kernel int, use plan.Use) {
 	uses := b.uses[kernel]
 	if i := slices.IndexFunc(uses, func(u plan.Use) bool { return u.Threads == use.Threads && u.Shared == use.Shared }); i >= 0 {
@@ -97,9 +118,17 @@ func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
 	}
 	p := b.Plan
 	for n, k := range b.Kernels {
-		p.Kernels = append(p.Kernels, plan.Kernel{Name: k.Name, Shared: k.Workers * k.WorkerShared(), Uses: b.uses[n]})
+		kernel, own := b.own.entries[n]
+		if !own {
+			kernel = plan.Kernel{Name: k.Name, Shared: k.Workers * k.WorkerShared(), Cluster: k.Cluster}
+			for i := range len(strings.FieldsFunc(k.Entry.Parameters, func(r rune) bool { return r == ',' })) {
+				kernel.Params = append(kernel.Params, 8*i)
+			}
+		}
+		kernel.Uses = b.uses[n]
+		p.Kernels = append(p.Kernels, kernel)
 	}
-	p.Summary = summary
+	p.Summary = summary + b.own.summary
 	p.Code, err = b.code(b.Traced)
 	return &p, err
 }

@@ -25,7 +25,7 @@ func builder(t *testing.T, task dag.Task) (*Builder, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New("test", g, testenv.H100(), codegen.Flat)
+	return New("test", g, testenv.H100(), Options{Nested: codegen.Flat})
 }
 
 func compile(t *testing.T, task dag.Task) (*cuda.Binary, error) {

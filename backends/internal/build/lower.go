@@ -5,8 +5,6 @@ import (
 
 	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/internal/codegen"
-	"github.com/dagbench/dagbench/internal/plan"
 )
 
 //go:embed transfer.cu
@@ -16,15 +14,6 @@ var (
 	fillBody = &dag.Body{Name: "dagbench_fill", Source: transferSource, File: "transfer.cu"}
 	copyBody = &dag.Body{Name: "dagbench_copy", Source: transferSource, File: "transfer.cu"}
 )
-
-// NewLowered is New for a backend that runs transfers within the device as kernels.
-func NewLowered(backend string, g *dag.Graph, facts plan.Facts, nested codegen.Form) (*Builder, error) {
-	g, err := lower(g)
-	if err != nil {
-		return nil, err
-	}
-	return New(backend, g, facts, nested)
-}
 
 // lower returns g with its memsets and device-to-device copies as kernel tasks,
 // so that only copies to and from the host are left to cut the graph.

@@ -16,7 +16,7 @@ func (b *Builder) TaskOps() []plan.Op {
 	records, ops := b.AddAllTasks(), make([]plan.Op, b.Graph.Len())
 	for id := range dag.TaskID(len(ops)) {
 		t := b.Graph.Task(id)
-		if ops[id] = b.Transfer(id); t.Kind() != dag.BodyTask {
+		if ops[id] = b.Whole(id); t.Kind() != dag.BodyTask {
 			continue
 		}
 		launch := &plan.Launch{
@@ -28,13 +28,16 @@ func (b *Builder) TaskOps() []plan.Op {
 	return ops
 }
 
-// Transfer returns the op of a copy or memset. That of any other task still lacks its launch.
-func (b *Builder) Transfer(id dag.TaskID) plan.Op {
+// Whole returns the op with which the host issues a copy, a memset or a kernel task.
+// That of a task with a body still lacks its launch.
+func (b *Builder) Whole(id dag.TaskID) plan.Op {
 	op, t := plan.Op{Task: id, Tasks: 1}, b.Graph.Task(id)
 	if c := t.Copy; c != nil {
 		op.Copy = &plan.Copy{Dst: plan.InBuffer(c.Dst), Src: plan.InBuffer(c.Src), Bytes: c.Bytes}
 	} else if m := t.Memset; m != nil {
 		op.Memset = &plan.Memset{Dst: plan.InBuffer(m.Dst), Bytes: m.Bytes, Value: m.Value}
+	} else if t.Launch != nil {
+		op.Launch = b.KernelLaunch(id)
 	}
 	return op
 }
@@ -53,17 +56,28 @@ func (b *Builder) OnStreams(streams streamplan.Placement, ops []plan.Op) {
 	}
 }
 
-// InSegments makes the plan's run from the launch of each segment that is no
-// copy. The segments run one at a time, and copies overlap them.
+// ByHost reports whether only the host can issue a task: a copy to or from itself, or a kernel launched whole.
+func (b *Builder) ByHost(id dag.TaskID) bool {
+	if l := b.Graph.Task(id).Launch; l != nil {
+		return !b.own.child(l)
+	}
+	return segment.IsCopy(b.Graph, id)
+}
+
+// Segments cuts the graph at the host's tasks.
+func (b *Builder) Segments() segment.Partition { return segment.Cut(b.Graph, b.ByHost) }
+
+// InSegments makes the plan's run from the launch of each segment that the host does not
+// issue itself. The segments run one at a time, and the host's tasks overlap them.
 func (b *Builder) InSegments(segments segment.Partition, launches []plan.Launch) error {
-	outline, err := segments.Outline(b.Graph)
+	outline, err := segments.Outline(b.Graph, b.ByHost)
 	if err != nil {
 		return err
 	}
 	ops := make([]plan.Op, len(launches))
 	for part, tasks := range segments.Parts {
-		if ops[part] = b.Transfer(tasks[0]); !segment.IsCopy(b.Graph, tasks[0]) {
-			ops[part].Launch, ops[part].Tasks = &launches[part], len(tasks)
+		if ops[part] = (plan.Op{Launch: &launches[part], Task: tasks[0], Tasks: len(tasks)}); b.ByHost(tasks[0]) {
+			ops[part] = b.Whole(tasks[0])
 		}
 	}
 	b.OnStreams(streamplan.Coarse(outline, b.Costs), ops)

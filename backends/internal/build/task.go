@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -56,9 +57,9 @@ func Single(t *dag.Task) bool {
 	return t.Kind() == dag.BodyTask && t.Blocks == 1 && t.Nested == nil && t.Size == nil
 }
 
-func encode(a dag.Arg) uint64 {
+func (b *Builder) encode(a dag.Arg) uint64 {
 	if r, ok := a.Ref(); ok {
-		return uint64(plan.InBuffer(r))
+		return uint64(cmp.Or(b.own.variables[r.Buffer], plan.InBuffer(r)))
 	}
 	if a.Access() == dag.FloatValue {
 		return math.Float64bits(a.Float())
@@ -85,7 +86,7 @@ func (b *Builder) addLongArgs() {
 		if args := b.Graph.Task(id).Args; len(args) > codegen.InlineArgs {
 			b.longArgs[id], pointers = plan.InTable(len(b.Plan.Tables)).Add(8*len(words)), markPointers(pointers, args, len(words))
 			for _, a := range args {
-				words = append(words, encode(a))
+				words = append(words, b.encode(a))
 			}
 		}
 	}
@@ -94,7 +95,7 @@ func (b *Builder) addLongArgs() {
 	}
 }
 
-// Task describes a task to the device. A copy or memset gets an empty record.
+// Task describes a task to the device. One without a body gets an empty record.
 func (b *Builder) Task(id dag.TaskID) Task {
 	t, spread := b.Graph.Task(id), b.Spread(id)
 	if t.Kind() != dag.BodyTask {
@@ -115,7 +116,7 @@ func (b *Builder) Task(id dag.TaskID) Task {
 		}
 	}
 	for i := 0; i < len(t.Args) && r.longArgs == 0; i++ {
-		r.args[i] = encode(t.Args[i])
+		r.args[i] = b.encode(t.Args[i])
 	}
 	return r
 }

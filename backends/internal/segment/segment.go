@@ -1,5 +1,5 @@
-// Package segment cuts a graph at its copies to and from the host, which only
-// the host can issue, so that the pieces between can live on the device.
+// Package segment cuts a graph at the tasks that only the host can issue, such
+// as copies to and from itself, so that the segments between can live on the device.
 package segment
 
 import (
@@ -34,25 +34,25 @@ func NewPartition(g *dag.Graph, parts [][]dag.TaskID) Partition {
 // IsCopy reports whether the task crosses to or from the host.
 func IsCopy(g *dag.Graph, id dag.TaskID) bool { return g.Direction(id) != dag.OnDevice }
 
-// Cut gives each copy a part of its own, and gathers the other tasks by the
-// last copy that they need and the first that needs them. No task then waits
-// for a later copy, or holds up an earlier one, than its edges make it.
-func Cut(g *dag.Graph) Partition {
+// Cut gives each of the host's tasks a part of its own, and gathers the others by
+// the last of those that they need and the first that needs them. No task then
+// waits for a later one, or holds up an earlier one, than its edges make it.
+func Cut(g *dag.Graph, byHost func(dag.TaskID) bool) Partition {
 	// Both numbers only grow along an edge, so sorting by them is topological.
 	type key struct{ after, before int32 }
 	const never, itself = math.MaxInt32, -1
 	keys := make([]key, g.Len())
-	var copies int32
+	var cuts int32
 	for _, id := range g.Order() {
 		for _, p := range g.Preds(id) {
 			keys[id].after = max(keys[id].after, keys[p].after)
 		}
-		if keys[id].before = never; IsCopy(g, id) {
-			copies++
-			keys[id] = key{copies, itself}
+		if keys[id].before = never; byHost(id) {
+			cuts++
+			keys[id] = key{cuts, itself}
 		}
 	}
-	if copies == 0 {
+	if cuts == 0 {
 		return NewPartition(g, [][]dag.TaskID{g.Order()})
 	}
 	for _, id := range slices.Backward(g.Order()) {
@@ -78,9 +78,9 @@ func Cut(g *dag.Graph) Partition {
 }
 
 // Quotient returns the graph of the parts, for the planners: a copy stays a
-// copy, and any other part becomes a synthetic task of the given cost. If
-// inTurn is set, those other parts are also chained, so that one runs at a time.
-func (p Partition) Quotient(g *dag.Graph, inTurn bool, cost func(part int) float64) (*dag.Graph, error) {
+// copy, and any other part becomes a synthetic task of the given cost. Those
+// for which inTurn holds are also chained, so that one runs at a time.
+func (p Partition) Quotient(g *dag.Graph, inTurn func(first dag.TaskID) bool, cost func(part int) float64) (*dag.Graph, error) {
 	var b dag.Builder
 	for _, buffer := range g.Buffers() {
 		b.AddBuffer(buffer)
@@ -92,7 +92,9 @@ func (p Partition) Quotient(g *dag.Graph, inTurn bool, cost func(part int) float
 		t := dag.Task{Copy: first.Copy, Cost: first.Cost, Submitter: first.Submitter}
 		if !IsCopy(g, tasks[0]) {
 			t.Copy, t.Synthetic, t.Cost = nil, standIn, cost(i)
-			if inTurn && previous >= 0 {
+		}
+		if inTurn(tasks[0]) {
+			if previous >= 0 {
 				b.AddEdge(previous, dag.TaskID(i))
 			}
 			previous = dag.TaskID(i)
@@ -111,8 +113,8 @@ func (p Partition) Quotient(g *dag.Graph, inTurn bool, cost func(part int) float
 }
 
 // Outline returns the Quotient of segments that each take the whole device.
-func (p Partition) Outline(g *dag.Graph) (*dag.Graph, error) {
-	return p.Quotient(g, true, func(part int) (total float64) {
+func (p Partition) Outline(g *dag.Graph, byHost func(dag.TaskID) bool) (*dag.Graph, error) {
+	return p.Quotient(g, func(id dag.TaskID) bool { return !byHost(id) }, func(part int) (total float64) {
 		for _, id := range p.Parts[part] {
 			total += estimate.Duration(g, id)
 		}

@@ -13,8 +13,9 @@ import (
 func TestCutKeepsEveryEdge(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := testenv.Graph(t, true)
-		p := Cut(g)
-		outline, err := p.Outline(g)
+		byHost := func(id dag.TaskID) bool { return IsCopy(g, id) }
+		p := Cut(g, byHost)
+		outline, err := p.Outline(g, byHost)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -57,7 +58,7 @@ func TestCopiesCanOverlapSegments(t *testing.T) {
 		"packets:count=4,size=4096":  12,
 	} {
 		g := testenv.Workload(t, spec)
-		if got := len(Cut(g).Parts); got != parts {
+		if got := len(Cut(g, func(id dag.TaskID) bool { return IsCopy(g, id) }).Parts); got != parts {
 			t.Errorf("%s: %d parts; want %d", spec, got, parts)
 		}
 	}

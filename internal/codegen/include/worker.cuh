@@ -24,6 +24,7 @@ struct Worker {
   DAG_INLINE u32 barrier() const { return kPacked ? (2 * index + 2) % 16 : 0; }
   DAG_INLINE void sync() const {
     if (!kPacked) return __syncthreads();
+    if (kThreads == 32) return __syncwarp();
     asm volatile("bar.sync %0, %1;" ::"r"(barrier()), "n"(kThreads) : "memory");
   }
   // A barrier that also tells every thread whether any raised the flag.

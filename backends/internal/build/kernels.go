@@ -1,0 +1,176 @@
+package build
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/backends/internal/estimate"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/kernels"
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/internal/ptx"
+)
+
+// ownKernels is what has become of the graph's own kernels.
+type ownKernels struct {
+	set      *kernels.Set
+	children bool
+	// homes says where each of the set's modules is loaded.
+	homes []home
+	// variables are the places that the stand-in buffers of lifted kernels lead to.
+	variables map[dag.BufferID]plan.Pointer
+	lifted    map[*dag.Body]*ptx.Lifted
+	// index and entries give those that are launched whole a place among the plan's kernels.
+	index   map[*dag.Kernel]int
+	entries map[int]plan.Kernel
+	summary string
+}
+
+// A home is one of the plan's modules, and what it puts before the symbols of the user's.
+type home struct {
+	module int
+	prefix string
+}
+
+// child reports whether a kernel task that was not lifted is launched from the device.
+func (o *ownKernels) child(l *dag.Launch) bool {
+	k := o.set.Of[l.Kernel]
+	return o.children && needsHost(l, k, o.set.Modules[k.Module]) == nil
+}
+
+// placeKernels lifts the kernel tasks of g if o says so, and adds their modules and variables to the plan.
+func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
+	if b.Compiled == nil {
+		return g, nil
+	}
+	b.own = ownKernels{
+		set: b.Compiled, children: o.Children, variables: map[dag.BufferID]plan.Pointer{}, lifted: map[*dag.Body]*ptx.Lifted{},
+		index: map[*dag.Kernel]int{}, entries: map[int]plan.Kernel{},
+	}
+	l := lifter{b.Facts, g.Edit(), map[liftedShape]*liftedKernel{}, map[variable]dag.BufferID{}}
+	linked, whole, ownWork := make([]bool, len(b.Compiled.Modules)), map[*dag.Kernel]bool{}, false
+	for id := range dag.TaskID(g.Len()) {
+		t := l.graph.Task(id)
+		if t.Kind() != dag.KernelTask {
+			ownWork = ownWork || t.Kind() == dag.BodyTask
+			continue
+		}
+		launch, k := t.Launch, b.Compiled.Of[t.Launch.Kernel]
+		reason := needsHost(launch, k, b.Compiled.Modules[k.Module])
+		if o.Lift {
+			var lifted *liftedKernel
+			if lifted, reason = l.lift(t); reason == nil {
+				b.own.lifted[lifted.body], ownWork = lifted.Lifted, true
+				continue
+			}
+		}
+		by := "the host"
+		if b.own.child(launch) {
+			by, linked[k.Module], ownWork = "the device", true, true
+		}
+		if reason != nil && !whole[launch.Kernel] && (o.Lift || o.Children) {
+			b.Plan.Notes = append(b.Plan.Notes, fmt.Sprintf("kernel %s is launched whole, by %s: %v", k.Name, by, reason))
+		}
+		whole[launch.Kernel] = true
+	}
+	if !ownWork && (o.Lift || o.Children) {
+		return nil, backends.Unsupportedf("nothing is left for it to do: %s", strings.Join(b.Plan.Notes, "; "))
+	}
+	if all := len(b.Compiled.Of); o.Lift {
+		b.own.summary = fmt.Sprintf(", lifted: %d of %d", all-len(whole), all)
+	}
+	for n := range b.Compiled.Modules {
+		if err := b.addModule(n, linked[n], l.variables); err != nil {
+			return nil, err
+		}
+	}
+	return l.graph.Build()
+}
+
+// addModule adds one of the set's modules, with the variables that are set, written or used by bodies.
+// A linked one joins the generated code, so that all its kernels still share its variables.
+func (b *Builder) addModule(n int, linked bool, used map[variable]dag.BufferID) (err error) {
+	m, h := b.Compiled.Modules[n], home{module: len(b.Plan.Modules) + 1}
+	if linked {
+		code := m.PTX
+		if b.Traced {
+			if code, err = ptx.Parse(code.Traced()); err != nil {
+				return err
+			}
+		}
+		h = home{prefix: fmt.Sprintf("module%d_", n)}
+		b.Plan.Code.Linked = append(b.Plan.Code.Linked, code.Renamed(h.prefix))
+	} else {
+		b.Plan.Modules = append(b.Plan.Modules, *m.Binary)
+	}
+	b.own.homes = append(b.own.homes, h)
+	for _, v := range m.Variables {
+		buffer, isUsed := used[variable{n, v.Symbol}]
+		if !isUsed && !v.Written && v.Data == nil {
+			continue
+		}
+		place := b.Add(plan.Table{Name: h.prefix + v.Symbol, Bytes: v.Bytes, Data: v.Data, Variable: true, Module: h.module, Restore: v.Written})
+		if isUsed {
+			b.own.variables[buffer] = place
+		}
+	}
+	return nil
+}
+
+// Lifted returns what is known of the kernel that a task's body was lifted from, or nil.
+func (b *Builder) Lifted(id dag.TaskID) *ptx.Lifted { return b.own.lifted[b.Graph.Task(id).Body] }
+
+// ParamBytes returns where the parameters of a kernel task's launch end.
+func (b *Builder) ParamBytes(id dag.TaskID) (bytes int) {
+	k := b.Compiled.Of[b.Graph.Task(id).Launch.Kernel]
+	for _, p := range k.Params {
+		bytes = p.Offset + p.Size
+	}
+	if b.Traced {
+		return 8*ceilDiv(bytes, 8) + 16
+	}
+	return bytes
+}
+
+// KernelLaunch returns the launch of a kernel task, as its author wrote it.
+func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
+	t := b.Graph.Task(id)
+	k := b.Compiled.Of[t.Launch.Kernel]
+	traceable, words := b.Compiled.Modules[k.Module].PTX != nil, k.Words(t.Launch.Args)
+	n, ok := b.own.index[t.Launch.Kernel]
+	if !ok {
+		h := b.own.homes[k.Module]
+		entry := plan.Kernel{Name: h.prefix + k.Symbol, Module: h.module, Cluster: k.Cluster[0] * k.Cluster[1] * k.Cluster[2]}
+		for _, p := range k.Params {
+			entry.Params = append(entry.Params, p.Offset)
+		}
+		if b.Traced && traceable {
+			entry.Params = append(entry.Params, 8*len(words), 8*len(words)+8)
+		}
+		n = len(b.Kernels)
+		b.own.index[t.Launch.Kernel], b.own.entries[n] = n, entry
+		b.Kernels = append(b.Kernels, codegen.Kernel{Name: entry.Name, Linked: h.module == 0})
+	}
+	entry := b.own.entries[n]
+	entry.Shared = max(entry.Shared, t.Shared)
+	b.own.entries[n] = entry
+	b.Use(n, plan.Use{Threads: t.Threads, Shared: t.Shared, Time: estimate.Duration(b.Graph, id)})
+
+	launch := &plan.Launch{
+		Kernel: n, Blocks: t.Blocks, Threads: t.Threads, Shared: t.Shared, Grid: t.Launch.Grid, Block: t.Launch.Block,
+		Cooperative: t.Launch.Cooperative, Resident: t.Launch.Cooperative, Untraced: b.Traced && !traceable,
+	}
+	for _, word := range words {
+		if r, ok := word.Ref(); ok {
+			launch.Args = append(launch.Args, plan.Arg{Pointer: plan.InBuffer(r)})
+		} else {
+			launch.Args = append(launch.Args, plan.Arg{Number: word.Int()})
+		}
+	}
+	if b.Traced && traceable {
+		launch.Args = append(launch.Args, plan.Arg{Pointer: plan.Log}, plan.Arg{Number: int(id)})
+	}
+	return launch
+}

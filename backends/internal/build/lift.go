@@ -1,0 +1,91 @@
+package build
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/kernels"
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/internal/ptx"
+)
+
+// A lifter makes bodies of kernel tasks.
+type lifter struct {
+	facts  plan.Facts
+	graph  *dag.Builder
+	lifted map[liftedShape]*liftedKernel
+	// variables gives each variable that a body uses a stand-in buffer, for its arguments to point to.
+	variables map[variable]dag.BufferID
+}
+
+type liftedShape struct {
+	kernel *dag.Kernel
+	ptx.Shape
+}
+
+type liftedKernel struct {
+	*ptx.Lifted
+	body *dag.Body
+	err  error
+}
+
+type variable struct {
+	module int
+	symbol string
+}
+
+var notInNames = regexp.MustCompile(`\W+`)
+
+// lift gives a kernel task a body, or says why it must be launched whole.
+func (l *lifter) lift(t *dag.Task) (*liftedKernel, error) {
+	// A scheduler keeps its own state in shared memory too.
+	const reserved = 4096
+	launch, k := t.Launch, l.facts.Compiled.Of[t.Launch.Kernel]
+	module, gridWords := l.facts.Compiled.Modules[k.Module], ptx.GridWords(launch.Grid)
+	if err := needsHost(launch, k, module); err != nil {
+		return nil, err
+	}
+	shape := liftedShape{launch.Kernel, ptx.Shape{Block: launch.Block, Rank: 1 + len(gridWords)}}
+	lifted := l.lifted[shape]
+	if lifted == nil {
+		lifted = &liftedKernel{body: &dag.Body{Name: fmt.Sprintf("lifted%d_%s", len(l.lifted), notInNames.ReplaceAllString(k.Name, "_"))}}
+		if lifted.Lifted, lifted.err = module.PTX.Lift(k.Symbol, lifted.body.Name, shape.Shape); lifted.err == nil {
+			lifted.body.Source = lifted.Source
+		}
+		l.lifted[shape] = lifted
+	}
+	if lifted.err != nil {
+		return nil, lifted.err
+	}
+	if shared := t.Shared + lifted.Shared; shared > l.facts.Device.SharedPerBlock-reserved {
+		return nil, fmt.Errorf("its %d bytes of shared memory leave none for a scheduler", shared)
+	}
+	t.Launch, t.Body, t.Args = nil, lifted.body, k.Words(launch.Args)
+	t.Threads, t.Shared = ceilDiv(t.Threads, dag.WarpSize)*dag.WarpSize, t.Shared+lifted.Shared
+	for _, word := range gridWords {
+		t.Args = append(t.Args, dag.Int(int(word)))
+	}
+	for _, symbol := range lifted.Variables {
+		v := variable{k.Module, symbol}
+		if _, ok := l.variables[v]; !ok {
+			l.variables[v] = l.graph.AddBuffer(dag.Buffer{Name: fmt.Sprintf("\x00%d %s", k.Module, symbol), Len: 1})
+		}
+		t.Args = append(t.Args, dag.In(l.variables[v].At(0)))
+	}
+	return lifted, nil
+}
+
+// needsHost says why a kernel can be neither lifted nor launched from the device, if so.
+func needsHost(launch *dag.Launch, k *kernels.Kernel, module *kernels.Module) error {
+	switch {
+	case module.PTX == nil:
+		return errors.New(module.NoPTX)
+	case launch.Cooperative:
+		return errors.New("it is cooperative")
+	case k.Cluster != [3]int{}:
+		return errors.New("it runs in clusters")
+	}
+	return nil
+}
