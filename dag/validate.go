@@ -178,7 +178,7 @@ func (g *Graph) validatePointers(t *Task) error {
 }
 
 // validateLaunch checks a kernel task against CUDA's limits, and fills in its shape.
-func (g *Graph) validateLaunch(t *Task) (err error) {
+func (g *Graph) validateLaunch(t *Task) error {
 	l := *t.Launch
 	if l.Kernel == nil || l.Kernel.Module == nil {
 		return errors.New("its launch needs a kernel in a module")
@@ -199,9 +199,19 @@ func (g *Graph) validateLaunch(t *Task) (err error) {
 		return fmt.Errorf("%d bytes of shared memory are not between 0 and %d", t.Shared, math.MaxInt32)
 	}
 	t.Launch = &l
-	for i := range l.Args {
-		if touches(l.Args[i:i+1], func(r Ref, _ Access) { err = cmp.Or(err, g.validateOnDevice(r, 1, 1)) }); err != nil {
-			return fmt.Errorf("argument %d: %w", i, err)
+	return g.validateValues("argument", l.Args)
+}
+
+func (g *Graph) validateValues(what string, values []Value) (err error) {
+	for i, v := range values {
+		switch r, isPointer := v.Arg.Ref(); {
+		case v.Type != nil && *v.Type > Uint64:
+			err = errors.New("unknown type")
+		case isPointer:
+			err = g.validateOnDevice(r, 1, 1)
+		}
+		if err = cmp.Or(err, g.validateValues("field", v.Fields)); err != nil {
+			return fmt.Errorf("%s %d: %w", what, i, err)
 		}
 	}
 	return nil

@@ -156,5 +156,5 @@ func WriteJSON(w io.Writer, g *dag.Graph) error { return native.Write(w, g, nati
 
 // WriteDOT writes the shape of g for Graphviz and for Read: notes, names, edges, costs,
 // launch shapes, and the sizes of copies and memsets. Bodies and data are left
-// out, so a task with a body reads back as a synthetic one.
+// out, so a body or a kernel reads back as a synthetic one.
 func WriteDOT(w io.Writer, g *dag.Graph) error { return dot.Write(w, g) }

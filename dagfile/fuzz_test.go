@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dagbench/dagbench/dagfile/internal/costs"
-	"github.com/dagbench/dagbench/dagfile/internal/npy"
+	"github.com/dagbench/dagbench/internal/npy"
 )
 
 // Inputs that are valid but slow, or that name files outside testdata.
@@ -42,6 +42,11 @@ func FuzzDAX(f *testing.F)          { fuzzReader(f, "diamond.dax") }
 func FuzzSTG(f *testing.F)          { fuzzReader(f, "diamond.stg") }
 func FuzzMatrixMarket(f *testing.F) { fuzzReader(f, "diamond.mtx") }
 func FuzzNativeYAML(f *testing.F)   { fuzzReader(f, "version1.yaml", "diamond.yaml") }
+
+func FuzzRepeats(f *testing.F) {
+	f.Add(repeated("- {repeat: {i: n}, in_order: true, tasks: [{repeat: {j: [1, i]}, in_order: false, name: f$i$j}, {name: n$i, after: {name: n$(i-1), if: i}}]}"))
+	fuzzReader(f, "version2.yaml")
+}
 
 func FuzzTaskflow(f *testing.F) {
 	f.Add(`digraph {p0x1 -> p0x2; p0x1, p0x2 [label="x [m1]"] subgraph cluster_a {label=m1; p0xa -> p0xb; subgraph cluster_p0xb {p0xc -> p0xb}}}`)

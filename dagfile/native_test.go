@@ -8,7 +8,8 @@ import (
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/fill"
-	"github.com/dagbench/dagbench/dagfile/internal/npy"
+	"github.com/dagbench/dagbench/internal/element"
+	"github.com/dagbench/dagbench/internal/npy"
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
@@ -19,7 +20,8 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	values := func(t dag.Type, list ...float64) fill.Func {
 		return func(_ uint64, data []byte) {
 			for i, v := range list {
-				fill.SetElement(t, data, i, v)
+				bits, _ := element.FromFloat(t, v)
+				element.Set(t, data, i, bits)
 			}
 		}
 	}
@@ -113,7 +115,7 @@ func TestBadArrays(t *testing.T) {
 	good := fixture(t, "table.npy")
 	for want, data := range map[string]string{
 		"truncated":     good[:len(good)-1],
-		"astype":        strings.Replace(good, "<i4", "<i8", 1),
+		"astype":        strings.Replace(good, "<i4", ">i4", 1),
 		"Fortran order": strings.NewReplacer("False", "True", "}", "} ").Replace(good),
 		"not a NumPy":   strings.Replace(good, "\n", " ", 1),
 	} {

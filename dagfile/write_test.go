@@ -15,6 +15,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/export"
 	"github.com/dagbench/dagbench/dagfile/internal/fill"
+	"github.com/dagbench/dagbench/internal/element"
 	"github.com/dagbench/dagbench/internal/reference"
 )
 
@@ -61,6 +62,12 @@ func compareGraphs(t rapid.TB, got, want *dag.Graph) {
 		if !reflect.DeepEqual(g, w) || !reflect.DeepEqual(gBody, wBody) {
 			t.Fatalf("got %+v with %q, want %+v with %q", g, gBody.Source, w, wBody.Source)
 		}
+		for other := range id {
+			if l := want.Task(other).Launch; l != nil && w.Launch != nil &&
+				(l.Kernel.Module == w.Launch.Kernel.Module) != (got.Task(other).Launch.Kernel.Module == g.Launch.Kernel.Module) {
+				t.Fatalf("tasks %d and %d share a module in only one of the graphs", other, id)
+			}
+		}
 	}
 }
 
@@ -72,7 +79,7 @@ var awkwardText = rapid.OneOf(
 
 func drawBuffer(t *rapid.T, name string) dag.Buffer {
 	b := dag.Buffer{
-		Name: name, Type: dag.Type(rapid.IntRange(0, 4).Draw(t, "type")), Len: 4 * rapid.IntRange(2, 20).Draw(t, "quads"),
+		Name: name, Type: rapid.SampledFrom(element.Types).Draw(t, "type"), Len: 4 * rapid.IntRange(3, 20).Draw(t, "quads"),
 		Concurrent: rapid.Bool().Draw(t, "concurrent"), Output: rapid.Bool().Draw(t, "output"), Tolerance: rapid.SampledFrom([]float64{0, 1e-4, 0.3}).Draw(t, "tolerance"),
 	}
 	if rapid.Bool().Draw(t, "shaped") {
@@ -82,10 +89,30 @@ func drawBuffer(t *rapid.T, name string) dag.Buffer {
 		nil, fill.Zeros, fill.Random(&b, fill.DefaultRange(b.Type)), fill.Random(&b, fill.Range{Lo: 1, Hi: 9}),
 		fill.Pattern(string(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x80, 0xff}), 1, 9).Draw(t, "pattern"))),
 	}).Draw(t, "fill")
+	if rapid.Bool().Draw(t, "expected") {
+		b.Expect = rapid.SliceOfN(rapid.Byte(), b.Bytes(), b.Bytes()).Draw(t, "expect")
+	}
 	return b
 }
 
-func drawTask(t *rapid.T, buffers []dag.Buffer, bodies []*dag.Body) dag.Task {
+func drawValue(t *rapid.T, pointer dag.Arg, depth int) (v dag.Value) {
+	switch rapid.IntRange(0, 1+depth).Draw(t, "value") {
+	case 0:
+		return dag.Value{Arg: pointer}
+	case 1:
+		kind := rapid.SampledFrom(element.Types).Draw(t, "type")
+		if v = (dag.Value{Arg: element.Arg(kind, rapid.Uint64().Draw(t, "bits")&element.Mask(kind)), Type: &kind}); element.IsFloat(kind) && math.IsNaN(v.Arg.Float()) {
+			v.Arg = dag.Float(math.Inf(1))
+		}
+		return v
+	}
+	for range rapid.IntRange(1, 3).Draw(t, "fields") {
+		v.Fields = append(v.Fields, drawValue(t, pointer, depth-1))
+	}
+	return v
+}
+
+func drawTask(t *rapid.T, buffers []dag.Buffer, bodies []*dag.Body, kernels []*dag.Kernel) dag.Task {
 	small := rapid.IntRange(0, 3)
 	ref := rapid.Custom(func(t *rapid.T) dag.Ref {
 		i := rapid.IntRange(0, len(buffers)-1).Draw(t, "buffer")
@@ -98,7 +125,7 @@ func drawTask(t *rapid.T, buffers []dag.Buffer, bodies []*dag.Body) dag.Task {
 		Cost: rapid.Float64Range(0, 1e9).Draw(t, "cost"), Load: rapid.Float64Range(0, 1).Draw(t, "load"),
 		Marked: rapid.Bool().Draw(t, "marked"), Submitter: small.Draw(t, "submitter"),
 	}
-	switch kind := rapid.IntRange(0, 5).Draw(t, "kind"); kind {
+	switch kind := rapid.IntRange(0, 7).Draw(t, "kind"); kind {
 	case 0:
 		task.Copy = &dag.Copy{Dst: dag.BufferID(0).At(small.Draw(t, "to")), Src: dag.BufferID(1).At(small.Draw(t, "from")), Bytes: 3}
 	case 1:
@@ -113,6 +140,13 @@ func drawTask(t *rapid.T, buffers []dag.Buffer, bodies []*dag.Body) dag.Task {
 		task.Nested = &dag.Nested{Items: 2, Inner: 13}
 	case 5:
 		task.Nested, task.Size = &dag.Nested{Items: 1, Lengths: new(ref.Draw(t, "lengths"))}, new(ref.Draw(t, "size"))
+	default:
+		task.Shared, task.Launch = small.Draw(t, "shared"), &dag.Launch{
+			Kernel: rapid.SampledFrom(kernels).Draw(t, "kernel"), Cooperative: rapid.Bool().Draw(t, "cooperative"),
+			Grid: [3]int(rapid.SliceOfN(small, 3, 3).Draw(t, "grid")), Block: [3]int{32, small.Draw(t, "y"), small.Draw(t, "z")},
+			Args: append(dag.Values(arg.Draw(t, "arg")), drawValue(t, dag.In(ref.Draw(t, "pointer")), 2)),
+		}
+		return task
 	}
 	if task.Copy == nil && task.Memset == nil {
 		task.Body = rapid.SampledFrom(bodies).Draw(t, "body")
@@ -133,8 +167,11 @@ func drawGraph(t *rapid.T) *dag.Graph {
 	}
 	source := awkwardText.Draw(t, "source")
 	bodies := []*dag.Body{{Name: "f", Source: source}, {Name: "g<1, 2>", Source: source}, {Name: "f", Source: "a" + source + "}\n"}}
+	text := &dag.Module{File: "/k.cu", Code: []byte(source), Options: []string{source}, Variables: []dag.Variable{{Name: source, Data: []byte{1, 2}}}}
+	machine := &dag.Module{File: "/k.cubin", Code: []byte("\x7fELF\xff\r\n")}
+	kernels := []*dag.Kernel{{Module: text, Name: "f"}, {Module: text, Name: "a::g<1, $2>"}, {Module: machine, Name: "f"}, {Module: new(*text), Name: "f"}}
 	for i, name := range names.Draw(t, "tasks") {
-		task := drawTask(t, buffers, bodies)
+		task := drawTask(t, buffers, bodies, kernels)
 		task.Name = name
 		id := b.AddTask(task)
 		for _, p := range rapid.SliceOfN(rapid.IntRange(0, max(i-1, 0)), 0, min(i, 3)).Draw(t, "after") {
@@ -155,7 +192,7 @@ func TestRoundTrip(t *testing.T) {
 			again := reread(t, name, g)
 			compareGraphs(t, again, g)
 			if added := slices.DeleteFunc(slices.Clone(again.Notes()), func(note string) bool {
-				return strings.Contains(note, "no buffer has")
+				return strings.Contains(note, "no buffer has") || strings.Contains(note, "--seed")
 			}); !slices.Equal(added, g.Notes()) {
 				t.Fatalf("the notes %q became %q", g.Notes(), again.Notes())
 			}

@@ -24,19 +24,48 @@ type shape struct {
 	CriticalPath *float64 `json:"critical_path_us"`
 	Parallelism  float64  `json:"parallelism"`
 	// Uncosted tasks count as the cost assumed for them, or else as no time.
-	Uncosted    int      `json:"tasks_without_cost"`
-	Copies      int      `json:"copies"`
-	Nested      int      `json:"nested"`
-	DeviceSized int      `json:"device_sized"`
-	BufferBytes int      `json:"buffer_bytes"`
-	Notes       []string `json:"notes"`
+	Uncosted    int         `json:"tasks_without_cost"`
+	Copies      int         `json:"copies"`
+	Nested      int         `json:"nested"`
+	DeviceSized int         `json:"device_sized"`
+	BufferBytes int         `json:"buffer_bytes"`
+	Notes       []string    `json:"notes"`
+	Kernels     []kernelUse `json:"kernels,omitempty"`
 	// assumed is the part of the work that is a guess.
 	assumed float64
 }
 
+// A kernelUse sums up the tasks of an ordinary kernel.
+type kernelUse struct {
+	Name   string `json:"name"`
+	File   string `json:"file"`
+	Tasks  int    `json:"tasks"`
+	Blocks int    `json:"blocks"`
+	// Threads and Shared, which is the dynamic part, are the most that a block has.
+	Threads int `json:"threads"`
+	Shared  int `json:"dynamic_shared_bytes"`
+}
+
+func kernelsOf(g *dag.Graph) (uses []kernelUse) {
+	index := map[*dag.Kernel]int{}
+	for id := range dag.TaskID(g.Len()) {
+		t := g.Task(id)
+		if t.Kind() != dag.KernelTask {
+			continue
+		}
+		k := t.Launch.Kernel
+		if _, seen := index[k]; !seen {
+			index[k], uses = len(uses), append(uses, kernelUse{Name: k.Name, File: k.Module.File})
+		}
+		u := &uses[index[k]]
+		u.Tasks, u.Blocks, u.Threads, u.Shared = u.Tasks+1, u.Blocks+t.Blocks, max(u.Threads, t.Threads), max(u.Shared, t.Shared)
+	}
+	return uses
+}
+
 func shapeOf(g *dag.Graph) shape {
 	levels := g.Levels()
-	s := shape{Tasks: g.Len(), Edges: g.Edges(), Depth: len(levels), Notes: append([]string{}, g.Notes()...)}
+	s := shape{Tasks: g.Len(), Edges: g.Edges(), Depth: len(levels), Notes: append([]string{}, g.Notes()...), Kernels: kernelsOf(g)}
 	for _, level := range levels {
 		s.Width = max(s.Width, len(level))
 	}
@@ -96,6 +125,13 @@ func (s shape) writeTable(w io.Writer) error {
 		{"copies", n(s.Copies)}, {"nested tasks", n(s.Nested)}, {"device-sized tasks", n(s.DeviceSized)},
 		{"buffers, bytes", n(s.BufferBytes)},
 	}, 1)
+	var rows [][]string
+	for _, k := range s.Kernels {
+		rows = append(rows, []string{k.Name, k.File, n(k.Tasks), n(k.Blocks), n(k.Threads), n(k.Shared)})
+	}
+	if err == nil && rows != nil {
+		err = plain.Table(w, []string{"kernel", "file", "tasks", "blocks in all", "most threads", "most dynamic shared B"}, rows, 2)
+	}
 	for _, note := range s.Notes {
 		fmt.Fprintln(w, plain.Line(note))
 	}

@@ -114,3 +114,16 @@ func TestInspectAndExport(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelTasksWithoutAGPU(t *testing.T) {
+	path := writeTemp(t, "kernels.yaml", `version: 2
+buffers: {x: {type: f16, init: [1], expect: [2]}}
+kernels: {twice: {file: twice.cu, source: "..."}}
+tasks: [{repeat: {i: 3}, in_order: true, kernel: twice, grid: [2, i + 1], block: [3, 5], args: [{inout: x}]}]`)
+	if stdout, _ := call(t, 0, "inspect", path, "--format=json"); !strings.Contains(stdout, `twice.cu","tasks":3,"blocks":12,"threads":15,`) {
+		t.Errorf("inspect printed %s", stdout)
+	}
+	if stdout, _ := call(t, exitFailed, "run", path, "-b", "cpu", "--format=csv"); !strings.Contains(stdout, ",cpu,unsupported,") {
+		t.Errorf("run printed %s", stdout)
+	}
+}

@@ -50,6 +50,14 @@ type placedError struct {
 func (e *placedError) Error() string { return e.err.Error() }
 func (e *placedError) Unwrap() error { return e.err }
 
+// Append adds text to the end of err's message, and keeps its place.
+func Append(err error, text string) error {
+	if placed, ok := errors.AsType[*placedError](err); ok {
+		return &placedError{placed.at, fmt.Errorf("%w%s", placed.err, text)}
+	}
+	return fmt.Errorf("%w%s", err, text)
+}
+
 // InFile puts the file and the place before err, which may be nil.
 func InFile(path string, err error) error {
 	placed, ok := errors.AsType[*placedError](err)

@@ -99,8 +99,11 @@ func (m *matcher) group() {
 			}
 			byKernel[kernel] = found
 		}
-		if m.samples[name] != nil {
-			found = groupOf([]string{name})
+		for _, exact := range [...]string{name, m.g.Origins[id].Alias} {
+			if exact != "" && m.samples[exact] != nil {
+				found = groupOf([]string{exact})
+				break
+			}
 		}
 		if found != nil {
 			found.tasks = append(found.tasks, id)

@@ -23,6 +23,7 @@ func Write(w io.Writer, g *dag.Graph, write func(out *bytes.Buffer, names []stri
 		if b.Fill != nil {
 			size += b.Bytes()
 		}
+		size += len(b.Expect)
 	}
 	if err := hostmem.Take(3 * min(size, textfile.MaxBytes)); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/element"
 )
 
 // A Func is a dag.Buffer's Fill.
@@ -24,24 +25,29 @@ func Pattern(pattern string) Func {
 	}
 }
 
-// A Range bounds random elements. Both ends are included.
-type Range struct{ Lo, Hi float64 }
+// A Range bounds random elements, by their bits. Both ends are included.
+type Range struct{ Lo, Hi uint64 }
 
 // DefaultRange is every value of an integer type, and 0 to 1 for floats.
 func DefaultRange(t dag.Type) Range {
-	switch t {
-	case dag.Uint8:
-		return Range{0, math.MaxUint8}
-	case dag.Int32:
-		return Range{math.MinInt32, math.MaxInt32}
-	case dag.Uint32:
-		return Range{0, math.MaxUint32}
+	if element.IsFloat(t) {
+		return Range{0, element.Round(t, 1)}
 	}
-	return Range{0, 1}
+	lo, hi := element.Limits(t)
+	return Range{uint64(lo) & element.Mask(t), hi}
 }
 
-// IsFloat reports whether t is a floating-point type.
-func IsFloat(t dag.Type) bool { return t == dag.Float32 || t == dag.Float64 }
+// Valid reports whether the range is finite and not empty.
+func (r Range) Valid(t dag.Type) bool {
+	switch {
+	case element.IsFloat(t):
+		lo, hi := element.Float(t, r.Lo), element.Float(t, r.Hi)
+		return -math.MaxFloat64 <= lo && lo <= hi && hi <= math.MaxFloat64
+	case element.IsSigned(t):
+		return element.Int(t, r.Lo) <= element.Int(t, r.Hi)
+	}
+	return r.Lo <= r.Hi
+}
 
 // Random draws uniform elements. The buffer's name picks the stream, so that
 // two buffers differ and adding a third changes neither.
@@ -51,37 +57,17 @@ func Random(b *dag.Buffer, r Range) Func {
 	stream, t := name.Sum64(), b.Type
 	return func(seed uint64, data []byte) {
 		random := rand.New(rand.NewPCG(seed, stream))
+		lo, hi, span := element.Float(t, r.Lo), element.Float(t, r.Hi), (r.Hi-r.Lo)&element.Mask(t)
 		for i := range len(data) / t.Size() {
-			if IsFloat(t) {
+			switch {
+			case element.IsFloat(t):
 				u := random.Float64()
-				SetElement(t, data, i, min(max(r.Lo*(1-u)+r.Hi*u, r.Lo), r.Hi))
-			} else {
-				SetElement(t, data, i, r.Lo+float64(random.Uint64N(uint64(r.Hi-r.Lo)+1)))
+				element.Set(t, data, i, element.Round(t, min(max(lo*(1-u)+hi*u, lo), hi)))
+			case span == math.MaxUint64:
+				element.Set(t, data, i, random.Uint64())
+			default:
+				element.Set(t, data, i, r.Lo+random.Uint64N(span+1))
 			}
 		}
 	}
 }
-
-// An accessor reads and writes elements of one type as float64, which holds a value of any type exactly.
-type accessor struct {
-	get func(data []byte, i int) float64
-	set func(data []byte, i int, v float64)
-}
-
-func accessorOf[T dag.Element]() accessor {
-	return accessor{
-		func(data []byte, i int) float64 { return float64(dag.View[T](data)[i]) },
-		func(data []byte, i int, v float64) { dag.View[T](data)[i] = T(v) },
-	}
-}
-
-var accessors = [...]accessor{
-	dag.Uint8: accessorOf[uint8](), dag.Int32: accessorOf[int32](), dag.Uint32: accessorOf[uint32](),
-	dag.Float32: accessorOf[float32](), dag.Float64: accessorOf[float64](),
-}
-
-// SetElement writes element i.
-func SetElement(t dag.Type, data []byte, i int, v float64) { accessors[t].set(data, i, v) }
-
-// Element returns element i.
-func Element(t dag.Type, data []byte, i int) float64 { return accessors[t].get(data, i) }

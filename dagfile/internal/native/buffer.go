@@ -9,37 +9,73 @@ import (
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/fill"
-	"github.com/dagbench/dagbench/dagfile/internal/npy"
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/element"
+	"github.com/dagbench/dagbench/internal/npy"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-var defaultTolerances = map[dag.Type]float64{dag.Float32: 1e-4, dag.Float64: 1e-10}
+var defaultTolerances = map[dag.Type]float64{dag.Float16: 2e-3, dag.BFloat16: 2e-2, dag.Float32: 1e-4, dag.Float64: 1e-10}
 
 func (r *reader) buffer(name string, definition value) {
-	o := r.object(definition, "type", "length", "shape", "space", "init", "output", "tolerance", "concurrent")
-	b := dag.Buffer{Name: name, Output: r.boolean(o.get("output")), Concurrent: r.boolean(o.get("concurrent"))}
-	var err error
-	b.Type, err = textfile.Choice("type", r.text(r.require(o, "type")), dag.Uint8, dag.Int32, dag.Uint32, dag.Float32, dag.Float64)
-	r.check(o.get("type"), err)
+	o := r.object(definition, "type", "length", "shape", "space", "init", "output", "expect", "tolerance", "concurrent")
+	r.needVersion2(o, "expect")
+	b := dag.Buffer{Name: name, Type: r.elementType(o), Output: r.boolean(o.get("output")), Concurrent: r.boolean(o.get("concurrent"))}
 	if v := o.get("space"); v.present() {
+		var err error
 		b.Space, err = parsed.Space(r.text(v))
 		r.check(v, err)
 	}
 	r.extent(&b, r.atMostOne(o, "length", "shape"))
 	r.contents(&b, o.get("init"))
-	if b.Len == 0 {
-		r.failf(o.value, `%s needs a "length" or a "shape"`, o.what)
-	}
+	r.expected(&b, o)
+	r.needLength(o, &b)
 	if v := o.get("tolerance"); v.present() {
 		if b.Tolerance = r.float(v, 64); !(b.Tolerance >= 0 && b.Tolerance < 1) {
 			r.failf(v, "tolerance must be at least 0 and below 1, not %v", b.Tolerance)
 		}
-	} else if b.Output && fill.IsFloat(b.Type) {
+	} else if b.Output && element.IsFloat(b.Type) {
 		b.Tolerance = defaultTolerances[b.Type]
 		r.Notef("%v outputs without a tolerance are verified to a relative L2 error of %g", b.Type, b.Tolerance)
 	}
 	r.bufferIDs[b.Name], r.hasOutput = r.AddBuffer(b), r.hasOutput || b.Output
+}
+
+func (r *reader) elementType(o object) dag.Type {
+	v := r.require(o, "type")
+	t, err := textfile.Choice("type", r.text(v), element.Types...)
+	if r.check(v, err); t > dag.Float64 && r.version < 2 {
+		r.failf(v, `type %v needs "version: 2", and this file has version 1`, t)
+	}
+	return t
+}
+
+func (r *reader) needLength(o object, b *dag.Buffer) {
+	if b.Len == 0 {
+		r.failf(o.value, `%s needs a "length" or a "shape"`, o.what)
+	}
+}
+
+// expected reads the user's own answer: a file's name, or data as init gives it.
+func (r *reader) expected(b *dag.Buffer, o object) {
+	v := o.get("expect")
+	if !v.present() || r.Err != nil {
+		return
+	}
+	if output := o.get("output"); output.present() && !b.Output {
+		r.failf(output, `a buffer with "expect" is an output`)
+	}
+	switch b.Output = true; v.Kind {
+	case yaml.SequenceNode:
+		b.Expect = r.elements(b.Type, v, []byte{})
+	case yaml.MappingNode:
+		b.Expect = []byte(r.data(b, r.exactlyOne(r.object(v, "file", "base64"), "file", "base64")))
+	default:
+		b.Expect = []byte(r.data(b, v))
+	}
+	r.check(v, r.Memory.Take(len(b.Expect)))
+	r.fit(b, v, len(b.Expect))
+	r.hasExpect = true
 }
 
 func (r *reader) extent(b *dag.Buffer, v value) {
@@ -62,55 +98,71 @@ func (r *reader) contents(b *dag.Buffer, v value) {
 	case v.Kind == yaml.SequenceNode:
 		r.setData(b, v, string(r.elements(b.Type, v, nil)))
 	case v.Kind == yaml.MappingNode:
-		r.describedContents(b, r.exactlyOne(r.object(v, "random", "file", "base64"), "random", "file", "base64"))
+		if v := r.exactlyOne(r.object(v, "random", "file", "base64"), "random", "file", "base64"); v.what == "random" {
+			r.random(b, v)
+		} else {
+			r.setData(b, value{v.Node, "init"}, r.data(b, v))
+		}
+	case strings.HasSuffix(v.Value, ".npy") && r.version >= 2:
+		r.setData(b, v, r.data(b, v))
 	case v.Value == "zeros":
 		b.Fill = fill.Zeros
 	case v.Value == "random":
-		b.Fill = fill.Random(b, fill.DefaultRange(b.Type))
+		b.Fill, r.hasRandom = fill.Random(b, fill.DefaultRange(b.Type)), true
 	default:
 		v.what = `init, unless "zeros" or "random",`
 		b.Fill = fill.Pattern(string(r.elements(b.Type, v, nil)))
 	}
 }
 
-func (r *reader) describedContents(b *dag.Buffer, v value) {
-	switch v.what {
-	case "random":
-		ends := r.list(v, "an end of the range")
-		if len(ends) != 2 {
-			r.failf(v, "random must be a range such as [-1, 1]")
-			return
-		}
-		span := fill.Range{Lo: r.element(b.Type, ends[0]), Hi: r.element(b.Type, ends[1])}
-		if !(span.Lo <= span.Hi) || textfile.NotFinite(span.Lo) || textfile.NotFinite(span.Hi) {
-			r.failf(v, "the range from %v to %v is empty or not finite", span.Lo, span.Hi)
-		}
-		b.Fill = fill.Random(b, span)
-	case "base64":
-		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(r.text(v)), ""))
-		r.check(v, err)
-		r.setData(b, v, string(data))
-	case "file":
-		path, a := loadFile(r, v, r.arrays, npy.Read)
-		switch {
-		case a.Type != b.Type:
-			r.failf(v, "%s holds %v, and the buffer %v", path, a.Type, b.Type)
-		case b.Len == 0:
-			b.Shape = a.Shape
-		case len(b.Shape) > 1 && len(a.Shape) > 1 && !slices.Equal(a.Shape, b.Shape):
-			r.failf(v, "%s has shape %v, and the buffer %v", path, a.Shape, b.Shape)
-		}
-		r.setData(b, v, a.Data)
+func (r *reader) random(b *dag.Buffer, v value) {
+	ends := r.list(v, "an end of the range")
+	if len(ends) != 2 {
+		r.failf(v, "random must be a range such as [-1, 1]")
+		return
+	}
+	span := fill.Range{Lo: r.element(b.Type, ends[0]), Hi: r.element(b.Type, ends[1])}
+	if !span.Valid(b.Type) {
+		r.failf(v, "the range from %s to %s is empty or not finite", element.Format(b.Type, span.Lo), element.Format(b.Type, span.Hi))
+	}
+	b.Fill, r.hasRandom = fill.Random(b, span), true
+}
+
+func (r *reader) base64(v value) []byte {
+	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(r.text(v)), ""))
+	r.check(v, err)
+	return data
+}
+
+// data returns the bytes under "base64", or else those of the array that v names, whose shape b may take.
+func (r *reader) data(b *dag.Buffer, v value) string {
+	if v.what == "base64" {
+		return string(r.base64(v))
+	}
+	path, a := loadFile(r, v, r.arrays, npy.Read)
+	switch {
+	case !a.Holds(b.Type):
+		r.failf(v, "%s holds %v, and the buffer %v; convert it with astype, or change the type", path, a.Type, b.Type)
+	case b.Len == 0:
+		b.Shape = a.Shape
+	case len(b.Shape) > 1 && len(a.Shape) > 1 && !slices.Equal(a.Shape, b.Shape):
+		r.failf(v, "%s has shape %v, and the buffer %v", path, a.Shape, b.Shape)
+	}
+	return a.Data
+}
+
+// fit refuses data of another size than the buffer's, and gives the buffer that size if it has none.
+func (r *reader) fit(b *dag.Buffer, v value, bytes int) {
+	if b.Len == 0 {
+		b.Len = bytes / b.Type.Size()
+	}
+	if bytes != b.Bytes() {
+		r.failf(v, "%s gives %v elements, and buffer %q holds %d", v.what, float64(bytes)/float64(b.Type.Size()), b.Name, b.Len)
 	}
 }
 
 func (r *reader) setData(b *dag.Buffer, v value, data string) {
-	if b.Len == 0 {
-		b.Len = len(data) / b.Type.Size()
-	}
-	if len(data) != b.Bytes() {
-		r.failf(v, "init gives %v elements, and buffer %q holds %d", float64(len(data))/float64(b.Type.Size()), b.Name, b.Len)
-	}
+	r.fit(b, v, len(data))
 	b.Fill = fill.Pattern(data)
 }
 
@@ -123,14 +175,6 @@ func (r *reader) elements(t dag.Type, v value, data []byte) []byte {
 		return data
 	}
 	data = append(data, make([]byte, t.Size())...)
-	fill.SetElement(t, data, len(data)/t.Size()-1, r.element(t, v))
+	element.Set(t, data, len(data)/t.Size()-1, r.element(t, v))
 	return data
-}
-
-func (r *reader) element(t dag.Type, v value) float64 {
-	if fill.IsFloat(t) {
-		return r.float(v, 8*t.Size())
-	}
-	span := fill.DefaultRange(t)
-	return float64(r.integer(v, int(span.Lo), int(span.Hi)))
 }

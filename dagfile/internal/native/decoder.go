@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,11 @@ import (
 
 // A decoder takes typed values from a tree. It leaves the first error in the graph and
 // returns zero values for what is missing or wrong, so callers check once.
-type decoder struct{ *parsed.Graph }
+type decoder struct {
+	*parsed.Graph
+	calculator
+	version int
+}
 
 // A value is a node, or nil, with the name that messages give it.
 type value struct {
@@ -59,7 +64,15 @@ func (d *decoder) integer(v value, lo, hi int) int {
 	if !d.expect(v, yaml.ScalarNode, "a whole number") {
 		return 0
 	}
-	return d.Int(v.place(), v.what, v.Value, lo, hi)
+	if !d.isExpression(v) {
+		return d.Int(v.place(), v.what, v.Value, lo, hi)
+	}
+	n := d.evaluate(v)
+	if n < lo || n > hi {
+		d.failf(v, "%s must be between %d and %d, and %s is %d", v.what, lo, hi, textfile.Excerpt(v.Value), n)
+		return 0
+	}
+	return n
 }
 
 // plainFloat spells one of YAML's floats as Go does.
@@ -90,21 +103,29 @@ func (d *decoder) boolean(v value) bool {
 	return false
 }
 
-// list takes any other value as a list of one.
-func (d *decoder) list(v value, what string) []value {
-	if d.Err != nil || !v.present() {
-		return nil
-	}
-	if v.Kind != yaml.SequenceNode {
-		return []value{{v.Node, what}}
-	}
-	items := make([]value, len(v.Content))
-	for i, n := range v.Content {
-		if items[i] = d.item(n, what); d.Err != nil {
-			return nil
+// items yields those of a list, and takes any other value as a list of one.
+func (d *decoder) items(v value, what string) iter.Seq[value] {
+	return func(yield func(value) bool) {
+		if d.Err != nil || !v.present() {
+			return
+		}
+		if v.Kind != yaml.SequenceNode {
+			yield(value{v.Node, what})
+			return
+		}
+		for _, n := range v.Content {
+			if item := d.item(n, what); d.Err != nil || !yield(item) {
+				return
+			}
 		}
 	}
-	return items
+}
+
+func (d *decoder) list(v value, what string) (list []value) {
+	if v.present() {
+		list = slices.AppendSeq(make([]value, 0, len(v.Content)), d.items(v, what))
+	}
+	return list
 }
 
 func (d *decoder) item(n *yaml.Node, what string) value {
@@ -131,6 +152,9 @@ func (d *decoder) entries(v value) []*yaml.Node {
 				merged = append(merged, d.entries(source)...)
 			}
 			merges = true
+		case resolve(pair[1]) == nil && strings.Count(key.Value, ")") > strings.Count(key.Value, "("):
+			d.failf(key, "%s is no key; within {}, put quotes around an expression that has a comma", textfile.Excerpt(key.Value))
+			return nil
 		case seen[key.Value]:
 			d.failf(key, "%q is defined twice in %s", key.Value, v.what)
 			return nil
@@ -166,6 +190,15 @@ func (d *decoder) object(v value, keys ...string) object {
 		}
 	}
 	return o
+}
+
+// needVersion2 refuses the keys in a file of version 1.
+func (d *decoder) needVersion2(o object, keys ...string) {
+	for i := 0; i < len(o.entries) && d.version < 2; i += 2 {
+		if key := resolve(o.entries[i]); slices.Contains(keys, key.Value) {
+			d.failf(value{Node: key}, `%q needs "version: 2", and this file has version 1`, key.Value)
+		}
+	}
 }
 
 func (o object) get(key string) value {

@@ -11,6 +11,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/export"
 	"github.com/dagbench/dagbench/dagfile/internal/fill"
+	"github.com/dagbench/dagbench/internal/element"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
@@ -24,26 +25,49 @@ const (
 // A describer turns the parts of a graph into the items of a native file.
 type describer struct {
 	Syntax
-	g         *dag.Graph
-	names     []string
-	bodies    []*dag.Body
-	bodyNames map[*dag.Body]string
-	locals    map[dag.TaskID]dag.LocalEdge
-	anchors   map[string]string // of the sources already written
+	g       *dag.Graph
+	names   []string
+	bodies  catalog[dag.Body]
+	kernels catalog[dag.Kernel]
+	modules map[*dag.Module]*dag.Kernel // those already written, and in which kernel
+	locals  map[dag.TaskID]dag.LocalEdge
+	anchors map[string]string // of the sources already written
 }
 
-func (d *describer) nameBodies() {
-	uses := map[string]int{}
-	for id := range dag.TaskID(d.g.Len()) {
-		b := d.g.Task(id).Body
-		if d.g.Task(id).Kind() != dag.BodyTask || d.bodyNames[b] != "" {
-			continue
-		}
-		d.bodies, d.bodyNames[b] = append(d.bodies, b), b.Name
-		if uses[b.Name]++; uses[b.Name] > 1 {
-			d.bodyNames[b] += "-" + strconv.Itoa(uses[b.Name])
+// A catalog gives bodies or kernels distinct names, in the order of their first use.
+type catalog[T any] struct {
+	list  []*T
+	names map[*T]string
+	uses  map[string]int
+}
+
+func (c *catalog[T]) add(item *T, name string) {
+	if c.names == nil {
+		c.names, c.uses = map[*T]string{}, map[string]int{}
+	}
+	if _, known := c.names[item]; known {
+		return
+	}
+	if c.uses[name]++; c.uses[name] > 1 {
+		name += "-" + strconv.Itoa(c.uses[name])
+	}
+	c.list, c.names[item] = append(c.list, item), name
+}
+
+func newDescriber(g *dag.Graph, s Syntax) *describer {
+	d := &describer{Syntax: s, g: g, modules: map[*dag.Module]*dag.Kernel{}, locals: map[dag.TaskID]dag.LocalEdge{}, anchors: map[string]string{}}
+	for id := range dag.TaskID(g.Len()) {
+		switch t := g.Task(id); t.Kind() {
+		case dag.BodyTask:
+			d.bodies.add(t.Body, t.Body.Name)
+		case dag.KernelTask:
+			d.kernels.add(t.Launch.Kernel, t.Launch.Kernel.Name)
 		}
 	}
+	for _, e := range g.LocalEdges() {
+		d.locals[e.To] = e
+	}
+	return d
 }
 
 func (d *describer) buffer(i int) string {
@@ -51,21 +75,34 @@ func (d *describer) buffer(i int) string {
 	m := d.mapping().set("type", d.text(b.Type.String())).
 		setIf(b.Shape == nil, "length", strconv.Itoa(b.Len)).setIf(b.Shape != nil, "shape", list(b.Shape, strconv.Itoa)).
 		setIf(b.Space != dag.Device, "space", d.text(b.Space.String())).setIf(b.Output, "output", "true").
-		setIf(b.Tolerance != 0 || b.Output && fill.IsFloat(b.Type), "tolerance", d.float(b.Tolerance)).
+		setIf(b.Tolerance != 0 || b.Output && element.IsFloat(b.Type), "tolerance", d.float(b.Tolerance)).
 		setIf(b.Concurrent, "concurrent", "true")
 	if b.Fill != nil {
 		m.set("init", d.contents(b))
 	}
+	if b.Expect != nil {
+		m.set("expect", d.base64(b.Expect))
+	}
 	return d.key(b.Name) + " " + m.String()
+}
+
+// filled returns what write gives where there is no seed to choose.
+func filled(write fill.Func, size int) []byte {
+	data := make([]byte, (size+7)&^7)[:size] // aligned for every type
+	write(exportSeed, data)
+	return data
+}
+
+func (d *describer) base64Text(data []byte) string {
+	return d.text(base64.StdEncoding.EncodeToString(data))
+}
+
+func (d *describer) base64(data []byte) string {
+	return d.mapping().set("base64", d.base64Text(data)).String()
 }
 
 // contents picks the shortest form that gives the buffer's bytes exactly.
 func (d *describer) contents(b *dag.Buffer) string {
-	filled := func(write fill.Func, size int) []byte {
-		data := make([]byte, (size+7)&^7)[:size] // aligned for every type
-		write(exportSeed, data)
-		return data
-	}
 	data, size := filled(b.Fill, b.Bytes()), b.Type.Size()
 	constant := bytes.Equal(data[size:], data[:len(data)-size])
 	if constant && bytes.Count(data[:size], []byte{0}) == size {
@@ -76,47 +113,50 @@ func (d *describer) contents(b *dag.Buffer) string {
 	if len(data) >= sample && bytes.HasPrefix(data, filled(random, sample)) && bytes.Equal(data, filled(random, len(data))) {
 		return d.text("random")
 	}
-	values := make([]float64, min(b.Len, maxInlineValues))
+	values := make([]uint64, min(b.Len, maxInlineValues))
 	for i := range values {
-		values[i] = fill.Element(b.Type, data, i)
+		values[i] = element.Get(b.Type, data, i)
 	}
-	number := func(v float64) string {
-		if !fill.IsFloat(b.Type) {
-			return strconv.Itoa(int(v))
-		}
-		return strconv.FormatFloat(v, 'g', -1, 8*size)
-	}
+	number := func(bits uint64) string { return element.Format(b.Type, bits) }
 	switch {
-	case slices.ContainsFunc(values, textfile.NotFinite):
+	case element.IsFloat(b.Type) && slices.ContainsFunc(values, func(bits uint64) bool { return textfile.NotFinite(element.Float(b.Type, bits)) }):
 	case constant:
 		return number(values[0])
 	case len(values) == b.Len:
 		return list(values, number)
 	}
-	return d.mapping().set("base64", d.text(base64.StdEncoding.EncodeToString(data))).String()
+	return d.base64(data)
 }
 
 // literalText matches what a YAML literal block holds without indicators of indent or trailing lines.
 var literalText = regexp.MustCompile(`^[!-~][\t\n -~\pL]*[!-~]\n?$`)
 
+func (d *describer) source(text string) string {
+	if d.Syntax == JSON || !literalText.MatchString(text) {
+		return d.text(text)
+	}
+	lines, ended := strings.CutSuffix(text, "\n")
+	return map[bool]string{true: "|", false: "|-"}[ended] + lineStart.ReplaceAllString("\n"+lines, "\n      $1")
+}
+
+// withSource writes an entry that ends with a source, which in YAML takes a line for each key.
+func (d *describer) withSource(name string, m *mapping, source string) string {
+	if m.set("source", source); d.Syntax == JSON {
+		return d.key(name) + " " + m.String()
+	}
+	return d.key(name) + "\n    " + strings.Join(m.entries, "\n    ")
+}
+
 func (d *describer) body(i int) string {
-	b := d.bodies[i]
-	key, m := d.key(d.bodyNames[b]), d.mapping().setIf(d.bodyNames[b] != b.Name, "function", d.text(b.Name))
-	if d.Syntax == JSON {
-		return key + " " + m.set("source", d.text(b.Source)).String()
-	}
-	source := d.text(b.Source)
-	if literalText.MatchString(b.Source) {
-		lines, ended := strings.CutSuffix(b.Source, "\n")
-		source = map[bool]string{true: "|", false: "|-"}[ended] + lineStart.ReplaceAllString("\n"+lines, "\n      $1")
-	}
+	b := d.bodies.list[i]
+	name, source := d.bodies.names[b], d.source(b.Source)
 	if anchor, written := d.anchors[b.Source]; written {
 		source = "*" + anchor
-	} else if slices.ContainsFunc(d.bodies[i+1:], func(later *dag.Body) bool { return later.Source == b.Source }) {
+	} else if d.Syntax == YAML && slices.ContainsFunc(d.bodies.list[i+1:], func(later *dag.Body) bool { return later.Source == b.Source }) {
 		d.anchors[b.Source] = "source" + strconv.Itoa(len(d.anchors)+1)
 		source = "&" + d.anchors[b.Source] + " " + source
 	}
-	return key + "\n    " + strings.Join(m.set("source", source).entries, "\n    ")
+	return d.withSource(name, d.mapping().setIf(name != b.Name, "function", d.text(b.Name)), source)
 }
 
 var lineStart = regexp.MustCompile(`\n(.)`)
@@ -134,11 +174,16 @@ func (d *describer) task(i int) string {
 			setInt("value", int(t.Memset.Value), 0).setInt("bytes", t.Memset.Bytes, 0).String())
 	case dag.BodyTask:
 		d.call(m, id)
+	case dag.KernelTask:
+		d.launch(m, t.Launch)
 	case dag.SyntheticTask:
 		m.setIf(t.Synthetic.Type != "", "synthetic", d.text(t.Synthetic.Type)).setInt("rounds", t.Synthetic.Rounds, 0)
 	}
 	if t.Kind() == dag.BodyTask || t.Kind() == dag.SyntheticTask {
-		m.setInt("blocks", t.Blocks, 1).setInt("threads", t.Threads, dag.DefaultThreads).setInt("shared", t.Shared, 0)
+		m.setInt("blocks", t.Blocks, 1).setInt("threads", t.Threads, dag.DefaultThreads)
+	}
+	if t.Copy == nil && t.Memset == nil {
+		m.setInt("shared", t.Shared, 0)
 	}
 	return m.setIf(export.StatesCost(t), "cost", d.float(t.Cost)).setIf(t.Load != 0, "load", d.float(t.Load)).
 		setIf(t.Marked, "marked", "true").setInt("submitter", t.Submitter, 0).String()
@@ -146,7 +191,7 @@ func (d *describer) task(i int) string {
 
 func (d *describer) call(m *mapping, id dag.TaskID) {
 	t := d.g.Task(id)
-	m.set("body", d.text(d.bodyNames[t.Body])).setIf(len(t.Args) > 0, "args", list(t.Args, d.arg))
+	m.set("body", d.text(d.bodies.names[t.Body])).setIf(len(t.Args) > 0, "args", list(t.Args, d.arg))
 	if n := t.Nested; n != nil {
 		nested := d.mapping().setInt("items", n.Items, 0).setInt("inner", n.Inner, 0)
 		if n.Lengths != nil {
@@ -168,8 +213,7 @@ var accessKeys = map[dag.Access]string{dag.Reads: "in", dag.Writes: "out", dag.U
 
 func (d *describer) arg(a dag.Arg) string {
 	if r, ok := a.Ref(); ok {
-		b := &d.g.Buffers()[r.Buffer]
-		return d.mapping().set(accessKeys[a.Access()], d.text(b.Name)).setInt("offset", r.Offset/b.Type.Size(), 0).String()
+		return d.place(accessKeys[a.Access()], r)
 	}
 	if a.Access() == dag.IntValue {
 		return strconv.Itoa(a.Int())
@@ -179,11 +223,16 @@ func (d *describer) arg(a dag.Arg) string {
 }
 
 func (d *describer) ref(r dag.Ref) string {
-	b := &d.g.Buffers()[r.Buffer]
 	if r.Offset == 0 {
-		return d.text(b.Name)
+		return d.text(d.g.Buffers()[r.Buffer].Name)
 	}
-	m := d.mapping().set("buffer", d.text(b.Name))
+	return d.place("buffer", r)
+}
+
+// place writes a buffer under the key, with any offset.
+func (d *describer) place(key string, r dag.Ref) string {
+	b := &d.g.Buffers()[r.Buffer]
+	m := d.mapping().set(key, d.text(b.Name))
 	if r.Offset%b.Type.Size() != 0 {
 		return m.setInt("byte_offset", r.Offset, 0).String()
 	}

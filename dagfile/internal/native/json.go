@@ -1,6 +1,8 @@
 package native
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dagbench/dagbench/dagfile/internal/jsonfile"
@@ -27,7 +29,9 @@ func ReadJSON(g *parsed.Graph, file jsonfile.Value) error {
 	if r.top(root); g.Err != nil {
 		return g.Err
 	}
-	r.tasks(tasks.Len(), func(yield func(value) bool) {
+	// A key may be spelled with escapes.
+	mayRepeat := tasks.Present() && (strings.Contains(tasks.Raw(), `"repeat"`) || strings.Contains(tasks.Raw(), `\u`))
+	r.tasks(tasks.Len(), mayRepeat, func(yield func(value) bool) {
 		c := converter{g: g, line: tasks.Line().N, last: tasks}
 		for _, task := range tasks.Items {
 			c.moveTo(task)

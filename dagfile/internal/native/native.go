@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,20 +14,25 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/dagfile/internal/npy"
+	"github.com/dagbench/dagbench/dagfile/internal/expr"
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/npy"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-const latestVersion = 1
+const latestVersion = 2
 
 // A reader reads dagbench's own format from a tree.
 type reader struct {
 	decoder
-	hasOutput bool
+	// What the buffers have between them.
+	hasOutput, hasExpect, hasRandom bool
+
 	bufferIDs map[string]dag.BufferID
 	bodies    map[string]*dag.Body
+	kernels   map[string]*dag.Kernel
+	modules   map[string]*dag.Module // by file and options
 	// The files already read, by path.
 	sources map[string]string
 	arrays  map[string]npy.Array
@@ -34,7 +40,8 @@ type reader struct {
 
 func newReader(g *parsed.Graph) *reader {
 	return &reader{
-		decoder: decoder{g}, bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{},
+		decoder:   decoder{Graph: g, calculator: calculator{expr.Names{}, map[string]expr.Expr{}, map[string]*expr.Template{}}},
+		bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{}, kernels: map[string]*dag.Kernel{}, modules: map[string]*dag.Module{},
 		sources: map[string]string{}, arrays: map[string]npy.Array{},
 	}
 }
@@ -44,12 +51,16 @@ func (r *reader) top(root *yaml.Node) value {
 	top := value{root, "the file"}
 	// The version comes first, since a later one may have keys unknown to this.
 	version := object{top, r.entries(top)}.get("version")
-	if v := r.integer(version, 1, 1<<30); v > latestVersion {
-		r.failf(version, "the file has version %d; this dagbench reads up to %d", v, latestVersion)
+	if r.version = r.integer(version, 1, 1<<30); r.version > latestVersion {
+		r.failf(version, "the file has version %d; this dagbench reads up to %d", r.version, latestVersion)
 	}
-	file := r.object(top, "version", "notes", "buffers", "bodies", "tasks")
+	file := r.object(top, "version", "notes", "parameters", "buffers", "bodies", "kernels", "tasks")
 	if !version.present() {
 		r.failf(top, `the file needs "version: %d"`, latestVersion)
+	}
+	r.needVersion2(file, "parameters", "kernels")
+	for _, b := range r.bindings(file.get("parameters"), false) {
+		r.define(b.name, b.equals, r.integer(b.equals, math.MinInt, math.MaxInt))
 	}
 	for _, note := range r.list(file.get("notes"), "a note") {
 		r.Notef("%s", r.text(note))
@@ -57,8 +68,14 @@ func (r *reader) top(root *yaml.Node) value {
 	for pair := range slices.Chunk(r.entries(file.get("buffers")), 2) {
 		r.buffer(named("buffer", pair))
 	}
+	if r.hasExpect && r.hasRandom {
+		r.Notef(`warning: random contents change with --seed, and what "expect" gives does not`)
+	}
 	for pair := range slices.Chunk(r.entries(file.get("bodies")), 2) {
 		r.body(named("body", pair))
+	}
+	for pair := range slices.Chunk(r.entries(file.get("kernels")), 2) {
+		r.kernel(named("kernel", pair))
 	}
 	tasks := r.require(file, "tasks")
 	r.expect(tasks, yaml.SequenceNode, "a list")
@@ -92,12 +109,18 @@ func readSource(path string) (string, error) {
 	return textfile.Parse(path, textfile.MaxBytes, func(text string) (string, error) { return text, nil })
 }
 
-// loadFile reads, once, a file that v names relative to the native file.
-func loadFile[T any](r *reader, v value, cache map[string]T, read func(path string) (T, error)) (string, T) {
-	path := filepath.Clean(r.text(v))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(r.Path), path)
+// path returns the file that v names, relative to the native file.
+func (r *reader) path(v value) string {
+	path := filepath.Clean(r.name(v))
+	if filepath.IsAbs(path) {
+		return path
 	}
+	return filepath.Join(filepath.Dir(r.Path), path)
+}
+
+// loadFile reads, once, a file that v names.
+func loadFile[T any](r *reader, v value, cache map[string]T, read func(path string) (T, error)) (string, T) {
+	path := r.path(v)
 	content, ok := cache[path]
 	if ok || r.Err != nil {
 		return path, content
@@ -114,9 +137,9 @@ func loadFile[T any](r *reader, v value, cache map[string]T, read func(path stri
 	return path, content
 }
 
-// lookUp finds a buffer or body by the name in v.
+// lookUp finds a buffer, body or kernel by the name in v.
 func lookUp[T any](r *reader, kind string, v value, defined map[string]T) T {
-	name := r.text(v)
+	name := r.name(v)
 	found, ok := defined[name]
 	if !ok && r.Err == nil {
 		r.check(v, suggest.Unknown(kind, name, slices.Sorted(maps.Keys(defined))))

@@ -4,50 +4,71 @@ import (
 	"cmp"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/element"
+	"github.com/dagbench/dagbench/internal/textfile"
 )
 
-var taskKeys = []string{
-	"name", "after", "cost", "load", "marked", "submitter",
-	"body", "args", "nested", "device_size", "thread_local",
-	"synthetic", "rounds", "blocks", "threads", "shared", "copy", "memset",
-}
+var (
+	launchKeys  = []string{"kernel", "grid", "block", "cooperative"}
+	newTaskKeys = slices.Concat(launchKeys, groupKeys)
+	taskKeys    = append([]string{
+		"name", "after", "cost", "load", "marked", "submitter",
+		"body", "args", "nested", "device_size", "thread_local",
+		"synthetic", "rounds", "blocks", "threads", "shared", "copy", "memset",
+	}, newTaskKeys...)
+)
 
-// tasks goes through the list twice, since a task may follow one further down.
-func (r *reader) tasks(count int, list iter.Seq[value]) {
-	if !r.Reserve(count, 0) {
+// tasks goes through a list of so many items to add the tasks, and again for the edges, since a task
+// may follow one further down. If repeats may make more, it first counts them, to refuse too many early.
+func (r *reader) tasks(items int, mayRepeat bool, list iter.Seq[value]) {
+	var tasks, edges int
+	pass := func(w walk) {
+		tasks, edges = 0, 0
+		for v := range list {
+			if w.top(v); r.Err != nil {
+				return
+			}
+		}
+	}
+	count := func(it *item, _ dag.TaskID, after []dag.TaskID) {
+		if tasks, edges = tasks+1, edges+len(after); tasks > dag.MaxTasks || edges > dag.MaxEdges {
+			r.failf(it.value, "the file makes more than the limit of %d tasks or %d edges", dag.MaxTasks, dag.MaxEdges)
+		}
+	}
+	if mayRepeat && r.version >= 2 {
+		pass(walk{reader: r, visit: count})
+		items = tasks
+	}
+	if !r.Reserve(items, 0) {
 		return
 	}
-	edges := 0
-	for v := range list {
-		o := r.object(v, taskKeys...)
-		if r.Add(r.task(o)); r.Err != nil {
-			return
+	pass(walk{reader: r, visit: func(it *item, id dag.TaskID, after []dag.TaskID) {
+		if name := it.get("name"); it.made && name.present() && !strings.Contains(name.Value, "$") {
+			r.failf(name, "task %s is repeated, so its name needs the index, as in step-$i", textfile.Excerpt(name.Value))
 		}
-		if after := o.get("after"); after.present() {
-			edges += max(len(after.Content), 1)
-		}
+		it.made = true
+		count(it, id, after)
+		r.Add(r.task(it.object))
+	}})
+	if r.Index(); !r.Reserve(0, edges) {
+		return
 	}
-	r.Index()
-	r.Reserve(0, edges)
-	var id dag.TaskID
-	for v := range list {
-		r.edges(id, r.object(v, taskKeys...))
-		id++
-	}
-	if len(r.bodies) > 0 && !r.hasOutput {
-		r.Notef(`warning: no buffer has "output: true", so what the bodies compute is not verified`)
+	pass(walk{reader: r, find: r.find, visit: r.edges})
+	if len(r.bodies)+len(r.kernels) > 0 && !r.hasOutput {
+		r.Notef(`warning: no buffer has "output: true", so what the tasks compute is not verified`)
 	}
 }
 
 func (r *reader) task(o object) (dag.Task, parsed.Origin) {
 	t := dag.Task{
-		Name:      r.text(o.get("name")),
+		Name:      r.name(o.get("name")),
 		Blocks:    r.integer(o.get("blocks"), 1, math.MaxInt32),
 		Threads:   r.integer(o.get("threads"), 1, dag.MaxThreads),
 		Shared:    r.integer(o.get("shared"), 0, math.MaxInt32),
@@ -61,10 +82,22 @@ func (r *reader) task(o object) (dag.Task, parsed.Origin) {
 		t.Cost, err = parsed.Cost(plainFloat(r.text(v)), 1)
 		r.check(v, err)
 	}
-	switch v := r.atMostOne(o, "body", "copy", "memset", "synthetic"); v.what {
+	r.check(o.value, r.Memory.Take(len(t.Name)))
+	v := r.atMostOne(o, "body", "kernel", "copy", "memset", "synthetic")
+	if v.what != "kernel" && r.version >= 2 {
+		r.refuse(o, `a task without a "kernel"`, launchKeys[1:]...)
+	}
+	switch v.what {
+	case "kernel":
+		r.refuse(o, `a kernel, which has a "grid" and a "block",`, "blocks", "threads")
+		r.refuse(o, "a kernel", "nested", "device_size", "rounds")
+		if t.Launch = r.launch(o); r.Err == nil {
+			from.Kernel, from.Alias = t.Launch.Kernel.Name, r.name(v)
+			t.Blocks, t.Threads = product(t.Launch.Grid), product(t.Launch.Block)
+		}
 	case "body":
 		r.refuse(o, "a task with a body", "rounds")
-		from.Kernel = r.text(v)
+		from.Kernel = r.name(v)
 		r.call(&t, o)
 	case "copy":
 		r.refuse(o, "a copy", "args", "nested", "device_size", "rounds", "blocks", "threads", "shared")
@@ -77,7 +110,7 @@ func (r *reader) task(o object) (dag.Task, parsed.Origin) {
 		t.Memset = &dag.Memset{Dst: r.ref(r.require(m, "to")), Value: byte(r.integer(m.get("value"), 0, math.MaxUint8))}
 		t.Memset.Bytes = r.byteCount(m, t.Memset.Dst)
 	default:
-		r.refuse(o, `a task without a "body"`, "args", "nested", "device_size")
+		r.refuse(o, `a task without a "body" or a "kernel"`, "args", "nested", "device_size")
 		t.Synthetic = parsed.Synthetic(r.text(v), r.integer(o.get("rounds"), 0, math.MaxInt))
 	}
 	return t, from
@@ -111,25 +144,32 @@ func (r *reader) call(t *dag.Task, o object) {
 	}
 }
 
-var pointerArgs = map[string]func(dag.Ref) dag.Arg{"in": dag.In, "out": dag.Out, "inout": dag.InOut}
+var (
+	pointerArgs = map[string]func(dag.Ref) dag.Arg{"in": dag.In, "out": dag.Out, "inout": dag.InOut}
+	newArgKeys  = append([]string{"byte_offset"}, typedKeys...)
+	argKeys     = append([]string{"in", "out", "inout", "offset", "float"}, newArgKeys...)
+)
 
 func (r *reader) arg(v value) dag.Arg {
 	if v.is(yaml.ScalarNode) {
-		if _, isBuffer := r.bufferIDs[v.Value]; isBuffer && strings.Trim(v.Value, "+-.0123456789") != "" {
+		_, isNumber := r.names[v.Value]
+		if _, isBuffer := r.bufferIDs[v.Value]; isBuffer && !isNumber && strings.Trim(v.Value, "+-.0123456789") != "" {
 			r.failf(v, `say how the task uses buffer %q: under "in", "out" or "inout", as in {in: x}`, v.Value)
 		}
-		if strings.ContainsAny(v.Value, "xX") || !strings.ContainsAny(v.Value, ".eEnN") {
+		if r.isExpression(v) || strings.ContainsAny(v.Value, "xX") || !strings.ContainsAny(v.Value, ".eEnN") {
 			return dag.Int(r.integer(v, math.MinInt, math.MaxInt))
 		}
 		return dag.Float(r.float(v, 64))
 	}
-	o := r.object(v, "in", "out", "inout", "offset", "float")
+	o := r.object(v, argKeys...)
+	r.needVersion2(o, newArgKeys...)
+	r.refuse(o, "an argument of a body", typedKeys...)
 	v = r.exactlyOne(o, "in", "out", "inout", "float")
 	if pointer := pointerArgs[v.what]; pointer != nil {
-		return pointer(r.offsetRef(v, o.get("offset")))
+		return pointer(r.offsetRef(v, r.atMostOne(o, "offset", "byte_offset")))
 	}
-	r.refuse(o, "a number", "offset")
-	return dag.Float(r.float(v, 64))
+	r.refuse(o, "a number", "offset", "byte_offset")
+	return element.Arg(dag.Float64, r.element(dag.Float64, v))
 }
 
 // ref reads a place in a buffer: its name alone, or with an offset.
@@ -161,23 +201,16 @@ func (r *reader) byteCount(o object, start dag.Ref) int {
 	return cmp.Or(r.integer(o.get("bytes"), 1, dag.MaxBufferBytes), r.Buffer(start.Buffer).Bytes()-start.Offset)
 }
 
-func (r *reader) edges(id dag.TaskID, o object) {
-	for _, v := range r.list(o.get("after"), `a name under "after"`) {
-		r.follow(id, v)
-	}
-	if v := o.get("thread_local"); v.present() {
-		local := r.object(v, "from", "buffer")
-		r.AddLocalEdge(dag.LocalEdge{
-			From:   r.follow(id, r.require(local, "from")),
-			To:     id,
-			Buffer: lookUp(r, "buffer", r.require(local, "buffer"), r.bufferIDs),
-		})
-	}
-}
+func (r *reader) find(name value) dag.TaskID { return r.Find(r.name(name), name.place()) }
 
-// follow adds an edge to id from the task that v names, and returns that task.
-func (r *reader) follow(id dag.TaskID, v value) dag.TaskID {
-	from := r.Find(r.text(v), v.place())
-	r.Link(from, id, v.place())
-	return from
+func (r *reader) edges(it *item, id dag.TaskID, after []dag.TaskID) {
+	for _, from := range after {
+		r.Link(from, id, it.place())
+	}
+	if v := it.get("thread_local"); v.present() {
+		local := r.object(v, "from", "buffer")
+		from := r.find(r.require(local, "from"))
+		r.Link(from, id, v.place())
+		r.AddLocalEdge(dag.LocalEdge{From: from, To: id, Buffer: lookUp(r, "buffer", r.require(local, "buffer"), r.bufferIDs)})
+	}
 }

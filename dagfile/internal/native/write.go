@@ -17,7 +17,7 @@ import (
 // A Syntax is one of the two ways to write a native file.
 type Syntax int
 
-// The syntaxes. Either writes an item of a section on one line, but for a body in YAML.
+// The syntaxes. Either writes an item of a section on one line, but for a source in YAML.
 const (
 	YAML Syntax = iota
 	JSON
@@ -30,12 +30,7 @@ func Write(w io.Writer, g *dag.Graph, s Syntax) error {
 			return fmt.Errorf("buffer %q has more initial data than the limit of %d MiB", b.Name, maxFilledBytes>>20)
 		}
 	}
-	d := &describer{s, g, nil, nil, map[*dag.Body]string{}, map[dag.TaskID]dag.LocalEdge{}, map[string]string{}}
-	d.nameBodies()
-	for _, e := range g.LocalEdges() {
-		d.locals[e.To] = e
-	}
-	return export.Write(w, g, d.write)
+	return export.Write(w, g, newDescriber(g, s).write)
 }
 
 func (d *describer) write(out *bytes.Buffer, names []string) {
@@ -44,7 +39,8 @@ func (d *describer) write(out *bytes.Buffer, names []string) {
 	fmt.Fprintf(out, [...]string{"version: %d", "{\n  \"version\": %d"}[s], latestVersion)
 	s.section(out, "notes", "[]", len(g.Notes()), func(i int) string { return s.text(g.Notes()[i]) })
 	s.section(out, "buffers", "{}", len(g.Buffers()), d.buffer)
-	s.section(out, "bodies", "{}", len(d.bodies), d.body)
+	s.section(out, "bodies", "{}", len(d.bodies.list), d.body)
+	s.section(out, "kernels", "{}", len(d.kernels.list), d.kernel)
 	s.section(out, "tasks", "[]", g.Len(), d.task)
 	out.WriteString([...]string{"\n", "\n}\n"}[s])
 }

@@ -38,7 +38,7 @@ func ReadYAML(g *parsed.Graph, text string) error {
 	}
 	r := newReader(g)
 	list := r.list(r.top(root), "a task")
-	r.tasks(len(list), slices.Values(list))
+	r.tasks(len(list), true, slices.Values(list))
 	return nil
 }
 

@@ -42,7 +42,8 @@ const (
 type Origin struct {
 	At textfile.Place
 	// Kernel is a second name, which tasks may share, for a cost table to use.
-	Kernel string
+	// Alias is a third: what the file itself calls an ordinary kernel.
+	Kernel, Alias string
 	// Costed tells a cost of zero from none.
 	Costed bool
 	// Shaped says that the file gives the number of blocks. Add sets it.

@@ -1,4 +1,4 @@
-// Package npy reads NumPy's arrays.
+// Package npy reads and writes NumPy's arrays.
 package npy
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -20,7 +21,44 @@ type Array struct {
 	Data  string
 }
 
-var types = map[string]dag.Type{"|u1": dag.Uint8, "<i4": dag.Int32, "<u4": dag.Uint32, "<f4": dag.Float32, "<f8": dag.Float64}
+// dtypes spells the types. NumPy has no bf16, which is written as its bits.
+var dtypes = [...]string{
+	dag.Int8: "|i1", dag.Uint8: "|u1", dag.Int16: "<i2", dag.Uint16: "<u2", dag.Int32: "<i4", dag.Uint32: "<u4", dag.Int64: "<i8", dag.Uint64: "<u8",
+	dag.Float16: "<f2", dag.BFloat16: "<u2", dag.Float32: "<f4", dag.Float64: "<f8",
+}
+
+func typeOf(dtype string) (dag.Type, bool) {
+	switch dtype {
+	case "<u2":
+		return dag.Uint16, true
+	case "<V2", "|V2": // as ml_dtypes saves it
+		return dag.BFloat16, true
+	case "|b1":
+		return dag.Uint8, true
+	}
+	i := slices.Index(dtypes[:], dtype)
+	return dag.Type(max(i, 0)), i >= 0
+}
+
+// Holds reports whether the array's elements are of type t, or are the bits of a bf16.
+func (a Array) Holds(t dag.Type) bool {
+	return a.Type == t || t == dag.BFloat16 && (a.Type == dag.Uint16 || a.Type == dag.Int16)
+}
+
+// Header returns what comes before a buffer's data in a file of version 1.
+func Header(b *dag.Buffer) []byte {
+	const magic, alignment = "\x93NUMPY\x01\x00", 64
+	var shape strings.Builder
+	for _, n := range b.Shape {
+		fmt.Fprintf(&shape, "%d,", n)
+	}
+	if len(b.Shape) == 0 {
+		fmt.Fprintf(&shape, "%d,", b.Len)
+	}
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", dtypes[b.Type], shape.String())
+	header += strings.Repeat(" ", alignment-1-(len(magic)+2+len(header))%alignment) + "\n"
+	return append(binary.LittleEndian.AppendUint16([]byte(magic), uint16(len(header))), header...)
+}
 
 // Read reads a .npy file.
 func Read(path string) (Array, error) {
@@ -39,12 +77,12 @@ func Parse(data string) (Array, error) {
 		return regexp.MustCompile(`['"]` + key + `['"] *: *(` + value + `)|$`).FindStringSubmatch(dictionary)[1]
 	}
 	dtype, shape := strings.Trim(field("descr", `[^,}]+`), `'" `), field("shape", `\([\d, L]*\)`)
-	t, known := types[dtype]
+	t, known := typeOf(dtype)
 	switch {
 	case dtype == "" || shape == "":
 		return Array{}, errors.New("this is not a NumPy .npy file")
 	case !known:
-		return Array{}, fmt.Errorf("dtype %s is none of uint8, int32, uint32, float32 and float64; convert it with astype", textfile.Excerpt(dtype))
+		return Array{}, fmt.Errorf("dtype %s is not a little-endian integer or float of up to 64 bits; convert it with astype", textfile.Excerpt(dtype))
 	case field("fortran_order", "True") != "":
 		return Array{}, errors.New("the array is in Fortran order; save numpy.ascontiguousarray of it")
 	}

@@ -1,0 +1,103 @@
+package expr
+
+import (
+	"fmt"
+	"go/constant"
+	gotoken "go/token"
+	"go/types"
+	"math"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func evaluate(text string) (int, error) {
+	e, err := Parse(text)
+	if err != nil {
+		return 0, err
+	}
+	return e(Names{"n": 100, "k": 3, "least": math.MinInt})
+}
+
+func TestValuesAreAsInC(t *testing.T) {
+	for text, want := range map[string]int{
+		"n-k-1": 96, "1 + 2 * k": 7, "(1 + 2) * k": 9, "n / k / 2": 16, "-n / k": -33, "-n % k": -1, "- -k": 3,
+		"1 << k - 1": 4, "n / 2 >> 1": 25, "1 < 1 << 1": 1, "k == 3 < 4": 0, "k != 3 || n >= 100 && k <= 2": 0, "k > 0 || 1 / 0": 1, "0 && 1 / 0": 0,
+		"min(n, k + 1)": 4, "max(-1, min(k, 0))": 0, "ceil_div(n, 16)": 7, "ceil_div(96, 16)": 6, "ceil_div(-n, 16)": -6,
+		"log2(n)": 6, "log2(1)": 0, "0x10 + 1_000 + 1e3": 2016,
+	} {
+		if got, err := evaluate(text); got != want || err != nil {
+			t.Errorf("%s is %d (%v), not %d", text, got, err, want)
+		}
+	}
+}
+
+func TestFaults(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "ends too soon", "n +": "ends too soon", "min(n": "put quotes", "n)": `")" is out of place`, "n k": `"k" is out of place`,
+		"2 ^ k": `"^" is out of place`, "2 ** k": `not "*"`, "1.5 * n": "whole number", "nn": `unknown name "nn"`, "mn(1, 2)": `unknown function "mn"`,
+		"min(1)": "takes 2 arguments", "n / (k - 3)": "divides by zero", "n % 0": "divides by zero", "ceil_div(1, 0)": "divides by zero",
+		"log2(0)": "no logarithm", "1 << -1": "shift by -1", "1 << 63": "64 bits", "-least": "64 bits", "least / -1": "64 bits", "-1 * least": "64 bits",
+		strings.Repeat("(", MaxBytes+1): "limit",
+	} {
+		if _, err := evaluate(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20s gives %v, want %q", text, err, want)
+		}
+	}
+}
+
+// Go's constants have no bounds, so they show both a wrong value and a missed overflow.
+func TestArithmeticAgreesWithGo(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		operand := rapid.OneOf(rapid.IntRange(-math.MaxInt, math.MaxInt), rapid.IntRange(-3, 3), rapid.Just(math.MaxInt), rapid.Just(-math.MaxInt))
+		for _, op := range []string{"+", "-", "*", "/", "%"} {
+			text := fmt.Sprintf("(%d) %s (%d)", operand.Draw(t, "a"), op, operand.Draw(t, "b"))
+			var want int64
+			exact, err := types.Eval(gotoken.NewFileSet(), nil, gotoken.NoPos, text)
+			fits := err == nil
+			if fits {
+				want, fits = constant.Int64Val(exact.Value)
+			}
+			if got, err := evaluate(text); (err == nil) != fits || fits && int64(got) != want {
+				t.Fatalf("%s is %d (%v), not %v", text, got, err, exact.Value)
+			}
+		}
+	})
+}
+
+func TestTemplates(t *testing.T) {
+	for text, want := range map[string]string{
+		"plain": "plain", "a-$k.$(min(k, 2) - 5)$$k": "a-3.-3$k", "$k$k": "33", "a$": "error", "$(k": "error", "$k_": "error",
+	} {
+		var got string
+		template, err := ParseTemplate(text)
+		if err == nil {
+			got, err = template.Fill(Names{"k": 3})
+		}
+		if err != nil {
+			got = "error"
+		}
+		if got != want {
+			t.Errorf("%s gives %q (%v), not %q", text, got, err, want)
+		}
+	}
+}
+
+// An expression means the same in brackets, and in a template.
+func FuzzExpression(f *testing.F) {
+	for _, seed := range []string{"min(n - k, 1 << k) % 7", "-ceil_div(n, k) >= log2(n) && k || least * 2", "a$(k)$$"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want, wantErr := evaluate(text)
+		template, err := ParseTemplate("$(" + text + ")")
+		var got string
+		if err == nil {
+			got, err = template.Fill(Names{"n": 100, "k": 3, "least": math.MinInt})
+		}
+		if wantErr == nil && len(text)+3 <= MaxBytes && got != fmt.Sprint(want) {
+			t.Errorf("%q is %d, and in a template %q (%v)", text, want, got, err)
+		}
+	})
+}

@@ -1,0 +1,65 @@
+package native
+
+import (
+	"path/filepath"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/element"
+)
+
+// kernel puts a module's code in the first of its kernels, with the file's whole path, by which headers are found.
+func (d *describer) kernel(i int) string {
+	k := d.kernels.list[i]
+	name, module := d.kernels.names[k], k.Module
+	m := d.mapping().setIf(name != k.Name, "function", d.text(k.Name))
+	if first, written := d.modules[module]; written {
+		return d.key(name) + " " + m.set("module", d.text(d.kernels.names[first])).String()
+	}
+	d.modules[module] = k
+	path, err := filepath.Abs(module.File)
+	if err != nil {
+		path = module.File
+	}
+	variables := d.mapping()
+	for _, v := range module.Variables {
+		b := &dag.Buffer{Name: v.Name, Type: dag.Uint8, Len: len(v.Data)}
+		variables.entries = append(variables.entries, d.text(v.Name)+": "+
+			d.mapping().set("type", d.text(b.Type.String())).set("length", strconv.Itoa(b.Len)).set("init", d.base64(v.Data)).String())
+	}
+	m.set("file", d.text(path)).setIf(len(module.Options) > 0, "options", list(module.Options, d.text)).
+		setIf(len(module.Variables) > 0, "variables", variables.String())
+	if !utf8.Valid(module.Code) {
+		return d.key(name) + " " + m.set("base64", d.base64Text(module.Code)).String()
+	}
+	return d.withSource(name, m, d.source(string(module.Code)))
+}
+
+func (d *describer) launch(m *mapping, l *dag.Launch) {
+	sides := func(all [3]int) string {
+		used := all[:]
+		for len(used) > 1 && used[len(used)-1] == 1 {
+			used = used[:len(used)-1]
+		}
+		return list(used, strconv.Itoa)
+	}
+	m.set("kernel", d.text(d.kernels.names[l.Kernel])).set("grid", sides(l.Grid)).set("block", sides(l.Block)).
+		setIf(l.Cooperative, "cooperative", "true").setIf(len(l.Args) > 0, "args", list(l.Args, d.kernelArg))
+}
+
+func (d *describer) kernelArg(v dag.Value) string {
+	if len(v.Fields) > 0 {
+		return d.mapping().set("struct", list(v.Fields, d.kernelArg)).String()
+	}
+	if _, isPointer := v.Arg.Ref(); isPointer || v.Type == nil {
+		return d.arg(v.Arg)
+	}
+	number := strconv.Itoa(v.Arg.Int())
+	if v.Arg.Access() == dag.FloatValue {
+		number = d.float(v.Arg.Float())
+	} else if *v.Type == dag.Uint64 {
+		number = element.Format(dag.Uint64, uint64(v.Arg.Int()))
+	}
+	return d.mapping().set(v.Type.String(), number).String()
+}
