@@ -79,6 +79,10 @@ func (l *lifter) flatten() error {
 			return unsafe(attribute)
 		}
 	}
+	if l.params.align > 16 {
+		// Its offset then depends on where the architecture puts the first parameter.
+		return errors.New("it has a parameter that is aligned to more than 16 bytes")
+	}
 	return l.inline(&frame{function: l.kernel, names: map[frameName]string{}, end: exitLabel})
 }
 

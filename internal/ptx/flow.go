@@ -1,7 +1,6 @@
 package ptx
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -103,9 +102,9 @@ func (f *flow) region(fork int) set {
 	return reach(f.next, f.next[fork], func(i int) bool { return i == f.join[fork] })
 }
 
-// dependents returns the sources and all that depends on them: through a register, or by being in the region of a
-// dependent fork for which decides is true. It takes no notice of order, which can only add instructions.
-func (f *flow) dependents(sources []int, decides func(fork int) bool) set {
+// dependents returns the sources and all that depends on them, through a register or by being in a dependent fork's
+// region. Of forks and barriers, only those count for which passes is true. It ignores order, which can only add more.
+func (f *flow) dependents(sources []int, passes func(int) bool) set {
 	found, registers := make(set, len(f.code)), map[string]bool{}
 	for todo := slices.Clone(sources); len(todo) > 0; todo = todo[1:] {
 		i := todo[0]
@@ -116,10 +115,10 @@ func (f *flow) dependents(sources []int, decides func(fork int) bool) set {
 		for _, r := range f.code[i].writes {
 			if !registers[r] {
 				registers[r] = true
-				todo = append(todo, f.readers[r]...)
+				todo = append(todo, slices.DeleteFunc(slices.Clone(f.readers[r]), func(j int) bool { return f.code[j].class == barrier && !passes(j) })...)
 			}
 		}
-		if len(f.next[i]) == 2 && decides(i) {
+		if len(f.next[i]) == 2 && passes(i) {
 			for j, inside := range f.region(i) {
 				if inside && len(f.code[j].writes) > 0 && !found[j] {
 					todo = append(todo, j)
@@ -128,48 +127,4 @@ func (f *flow) dependents(sources []int, decides func(fork int) bool) set {
 		}
 	}
 	return found
-}
-
-// refuseWaiting refuses a loop that goes on until another thread writes something. That thread's block may be one that
-// the same worker is to run later.
-func (f *flow) refuseWaiting() error {
-	isLoad := func(in *instruction) bool { return in.op == "ld" && in.class == varying && in.space() != "local" }
-	polls := f.all(func(in *instruction) bool {
-		return isLoad(in) && in.has("volatile", "relaxed", "acquire", "cv", "cg") || in.op == "atom" && !f.progresses(in)
-	})
-	// A plain load is read afresh in a loop that has one of these.
-	fences := f.all(func(in *instruction) bool { return is(in.op, "fence", "membar", "nanosleep") })
-	always := func(int) bool { return true }
-	// One thread may poll for its block, and tell the others through shared memory.
-	told := f.all(func(in *instruction) bool { return isLoad(in) && in.space() == "shared" })
-	onPoll, onLoad := f.dependents(slices.Concat(polls, told), always), f.dependents(f.all(isLoad), always)
-	for _, fork := range f.forks {
-		if loop := f.region(fork); loop[fork] && (onPoll[fork] && loop.hasAny(polls) || onLoad[fork] && loop.hasAny(fences)) {
-			return errors.New("it has a loop that may wait for another thread to write to memory")
-		}
-	}
-	return nil
-}
-
-// progresses reports whether a loop around an atomic ends without help: it draws tickets, or retries with what it last saw.
-func (f *flow) progresses(atom *instruction) bool {
-	if len(atom.operands) < 3 {
-		return false
-	}
-	operand := atom.operands[2]
-	if atom.has("inc") || atom.has("add") && '1' <= operand[0] && operand[0] <= '9' {
-		return true
-	}
-	seen := map[string]bool{}
-	for todo := []string{operand}; atom.has("cas") && len(todo) > 0; todo = todo[1:] {
-		if !seen[todo[0]] {
-			seen[todo[0]] = true
-			for _, i := range f.writers[todo[0]] {
-				if f.code[i].op == "mov" {
-					todo = append(todo, f.code[i].reads...)
-				}
-			}
-		}
-	}
-	return seen[atom.operands[0]]
 }

@@ -94,7 +94,7 @@ func classify(in *instruction) (class, error) {
 		safe = safe && safeModifier.MatchString(modifier)
 	}
 	switch {
-	case c == barrier && in.has("arrive"):
+	case c == barrier && in.has("arrive") && !in.has("cluster"):
 		return 0, errNamedBarrier
 	case !safe, in.has("async") && in.op != "cp":
 		return 0, unsafe(in.opcode())

@@ -49,10 +49,10 @@ func chooseStrategy(f *flow, threads int) strategy {
 	beforeSync := reach(f.previous, slices.Concat(barriers, collectives), nil)
 	mayExit := reach(f.previous, []int{f.exit()}, func(i int) bool { return f.code[i].class == barrier })
 
-	// Threads that turn away from all synchronization cannot make the others disagree.
+	// A barrier gives all threads one result, and those that turn away from all synchronization cannot make the rest disagree.
 	divergent := f.dependents(
 		f.all(func(in *instruction) bool { return in.class == varying || in.class == collective || in.class == matrix }),
-		func(fork int) bool { return beforeSync[f.next[fork][0]] && beforeSync[f.next[fork][1]] })
+		func(i int) bool { return len(f.next[i]) == 2 && beforeSync[f.next[i][0]] && beforeSync[f.next[i][1]] })
 
 	s := strategy{partings: map[int]bool{}}
 	for _, fork := range f.forks {
