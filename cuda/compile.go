@@ -40,7 +40,7 @@ type Header struct {
 func (t *Toolkit) Compile(src Source) (*Binary, error) { return t.CompileWith(src, nil) }
 
 // CompileWith is Compile for a source that includes headers. One that is not given is
-// looked for in the folder that the name of its includer has, and among the toolkit's.
+// looked for in the folder that the name of its includer has, among the toolkit's, and in the working folder.
 func (t *Toolkit) CompileWith(src Source, headers []Header) (*Binary, error) {
 	return t.CompileLinked(src, headers, nil)
 }
@@ -51,7 +51,7 @@ func (t *Toolkit) CompileLinked(src Source, headers []Header, ptx []string) (*Bi
 	if err := t.knows(src.Arch); err != nil {
 		return nil, err
 	}
-	u := unit{name: "generated.cu", text: src.Text, headers: headers, options: []string{"--std=c++17"}}
+	u := unit{name: "generated.cu", text: src.Text, headers: headers, options: []string{"--std=c++17"}, dirs: append(t.HeaderDirs(), ".")}
 	u.target, u.relocatable = fmt.Sprint("sm_", src.Arch), src.DeviceRuntime || len(ptx) > 0
 	j := job{settings: []string{u.target}, sources: []include.File{{Text: src.Text}}, system: t.headerDirs}
 	for _, h := range headers {
@@ -88,6 +88,8 @@ type unit struct {
 	// kernels are instantiated by their C++ names.
 	kernels []string
 	options []string
+	// dirs are searched for headers.
+	dirs []string
 	// target is such as sm_90a.
 	target      string
 	relocatable bool
@@ -96,7 +98,7 @@ type unit struct {
 // withNVRTC compiles u and, if it is relocatable, links it with the PTX and the device runtime.
 func (t *Toolkit) withNVRTC(u unit, ptx []string) (Compiled, error) {
 	u.options = slices.Concat(u.options, []string{"-arch=" + u.target, "--ptxas-options=-v"})
-	for _, dir := range t.headerDirs {
+	for _, dir := range u.dirs {
 		u.options = append(u.options, "-I"+dir)
 	}
 	if t.compiler.hasCache() {

@@ -141,10 +141,7 @@ func (b *fileBuild) fromSource() (*entry, error) {
 		}
 	}
 	u := unit{name: b.path(), text: b.Text, kernels: b.Kernels, target: target, relocatable: b.flags.Relocatable}
-	u.options = slices.Concat(b.flags.NVRTC, b.flags.Macros)
-	for _, dir := range b.flags.Dirs {
-		u.options = append(u.options, "-I"+dir)
-	}
+	u.options, u.dirs = slices.Concat(b.flags.NVRTC, b.flags.Macros), slices.Concat(b.flags.Dirs, b.toolkit.headerDirs)
 	c, err := b.toolkit.withNVRTC(u, nil)
 	if fault, ok := errors.AsType[*CompileError](err); ok {
 		if _, lack := b.toolkit.NVCC(); lack == nil {

@@ -1,15 +1,12 @@
 package codegen
 
 import (
-	"cmp"
 	"embed"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/template"
 
@@ -18,7 +15,7 @@ import (
 
 var (
 	//go:embed include
-	include embed.FS
+	common embed.FS
 	// Context is the definition of Ctx.
 	//go:embed include/context.cuh
 	Context string
@@ -26,7 +23,7 @@ var (
 	moduleText string
 
 	// Common are the headers that every module may include.
-	Common = Headers(include, "include/*.cuh")
+	Common = Headers(common, "include/*.cuh")
 
 	parameterType  = regexp.MustCompile(`[\w *]+ (\w+)`)
 	moduleTemplate = template.Must(template.New("").Funcs(template.FuncMap{
@@ -57,7 +54,7 @@ func (m *Module) Source(traced bool) (text string, headers []cuda.Header, err er
 		Kernels            []*Kernel
 		Children, Linked   map[int]*Kernel
 		Sources            []cuda.Header
-		Parent             bool
+		Parent, StandIns   bool
 	}{Parent: m.Children != "", Includes: []string{"bodies.cuh"}, Settings: slices.Sorted(maps.Values(m.settings)), Bodies: m.bodies}
 	data.Children, data.Linked = map[int]*Kernel{}, map[int]*Kernel{}
 	if data.Parent {
@@ -78,27 +75,12 @@ func (m *Module) Source(traced bool) (text string, headers []cuda.Header, err er
 			data.Includes = append(data.Includes, k.Entry.Header)
 		}
 	}
-	seen := map[string]bool{}
-	for _, b := range m.bodies {
-		if !seen[b.Source] {
-			seen[b.Source] = true
-			data.Sources = append(data.Sources, cuda.Header{
-				Name: fmt.Sprintf("dagbench_source_%d.cu", len(data.Sources)),
-				Text: fmt.Sprintf("#line %d \"%s\"\n%s\n", max(b.Line, 1), quoteFile(cmp.Or(b.File, b.Name+".cu")), b.Source),
-			})
-		}
-	}
+	data.Sources, data.StandIns = sourcesOf(m.bodies), slices.ContainsFunc(m.bodies, includes)
 	var s strings.Builder
 	err = moduleTemplate.Execute(&s, data)
-	return s.String(), slices.Concat(Common, m.Headers, data.Sources), err
-}
-
-// quoteFile keeps a file name from ending its string literal or its line.
-func quoteFile(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '"' || r == '\\' || !strconv.IsPrint(r) {
-			return '_'
-		}
-		return r
-	}, name)
+	text, headers = s.String(), slices.Concat(Common, m.Headers)
+	if data.StandIns {
+		text = setApart(text, headers)
+	}
+	return text, append(headers, data.Sources...), err
 }

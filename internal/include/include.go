@@ -29,7 +29,7 @@ func Search(dirs []string, sources ...File) (found []File, included []string, ok
 	// The folder of a header's name is searched for what it includes, as is the working one.
 	queue, seen := slices.Clone(sources), map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		names, ok := includedNames(queue[0].Text)
+		names, ok := Names(queue[0].Text)
 		if !ok {
 			return found, included, false
 		}
@@ -92,9 +92,9 @@ func opensInclude(before string) bool {
 	return ok && (before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(before, "\r") || strings.HasSuffix(before, "*/"))
 }
 
-// includedNames returns the files that text names in #include and __has_include. It runs
-// before every look in the cache, so it searches for the word, and matches only around it.
-func includedNames(text string) (names []string, ok bool) {
+// Names returns the files that text names in #include and __has_include, and whether those
+// are all. It runs before every look in the cache, so it searches for the word, and matches only around it.
+func Names(text string) (names []string, ok bool) {
 	text = joinLines.Replace(text)
 	for at := 0; ; at++ {
 		next := strings.Index(text[at:], "include")
