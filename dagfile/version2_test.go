@@ -42,7 +42,7 @@ func TestVersion2AlwaysOpens(t *testing.T) {
 	shared := &dag.Module{File: file, Code: code, Options: []string{"-DSCALE=4", "-Iinclude"}, Variables: []dag.Variable{{Name: "weights", Data: bytesOf[float32](0.25, 0.75)}}}
 	apart := &dag.Module{File: file, Code: code, Options: []string{"-DSCALE=1", "-Iinclude"}}
 	inline := &dag.Module{
-		File: filepath.Join(dir, "inline.cu"), Code: []byte("__device__ int seen; __global__ void inline() {} __global__ void other() {}"),
+		File: filepath.Join(dir, "given.cu"), Code: []byte("__device__ int seen; __global__ void given() {} __global__ void other() {}"),
 		Variables: []dag.Variable{{Name: "seen", Data: bytesOf[int32](-2)}},
 	}
 	typed := func(t dag.Type, a dag.Arg) dag.Value { return dag.Value{Arg: a, Type: &t} }
@@ -55,12 +55,12 @@ func TestVersion2AlwaysOpens(t *testing.T) {
 		after = append(after, b.AddTask(dag.Task{Name: fmt.Sprint("smooth-", i), Launch: launch, Shared: 4 * i}, after...))
 	}
 	put := b.AddTask(dag.Task{Name: "put", Launch: &dag.Launch{
-		Kernel: &dag.Kernel{Module: shared, Name: "put<int>"}, Cooperative: true, Args: []dag.Value{{Arg: dag.Out(table.At(2))}, typed(dag.Int32, dag.Int(-4))},
+		Kernel: &dag.Kernel{Module: shared, Name: "put<int>"}, Cooperative: true, Args: []dag.Value{{Arg: dag.Out(table.At(4))}, typed(dag.Int32, dag.Int(-4))},
 	}}, after...)
 	b.AddTask(dag.Task{Name: "apart", Launch: &dag.Launch{
 		Kernel: &dag.Kernel{Module: apart, Name: "put<int>"}, Args: dag.Values(dag.Out(table.At(0)), dag.Int(1)),
 	}}, append(after, put)...)
-	for _, name := range []string{"inline", "other"} {
+	for _, name := range []string{"given", "other"} {
 		b.AddTask(dag.Task{Name: name, Launch: &dag.Launch{Kernel: &dag.Kernel{Module: inline, Name: name}}})
 	}
 	want, err := b.Build()
@@ -155,6 +155,7 @@ func TestVersion2Errors(t *testing.T) {
 		{repeated("- {" + launch + ", args: [x]}"), `:6: say how the task uses buffer "x"`},
 		{kernel("{file: absent.cu}"), ":4: there is no file"},
 		{kernel("{file: k.cpp}"), ":4: the file of a kernel must end in .cu, .ptx or .cubin"},
+		{kernel("{file: k.cu, source: s, options: [-o, x]}"), `:4: option "-o" is not taken`},
 		{kernel("{module: k}"), `:4: unknown kernel "k"`},
 		{kernel("{file: k.cu, source: s, variables: {v: {type: u8, length: 1e9, init: 0}}}"), `:4: variable "v" is larger than the limit`},
 		{kernel("{file: k.cu, source: s, variables: {v: {type: u8, init: 1}}}\n  j: {module: k, variables: {v: {type: u8, init: 2}}}"), `:5: variable "v" already has other contents`},

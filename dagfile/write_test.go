@@ -167,7 +167,7 @@ func drawGraph(t *rapid.T) *dag.Graph {
 	}
 	source := awkwardText.Draw(t, "source")
 	bodies := []*dag.Body{{Name: "f", Source: source}, {Name: "g<1, 2>", Source: source}, {Name: "f", Source: "a" + source + "}\n"}}
-	text := &dag.Module{File: "/k.cu", Code: []byte(source), Options: []string{source}, Variables: []dag.Variable{{Name: source, Data: []byte{1, 2}}}}
+	text := &dag.Module{File: "/k.cu", Code: []byte(source), Options: []string{`-DX="$a, b"`}, Variables: []dag.Variable{{Name: source, Data: []byte{1, 2}}}}
 	machine := &dag.Module{File: "/k.cubin", Code: []byte("\x7fELF\xff\r\n")}
 	kernels := []*dag.Kernel{{Module: text, Name: "f"}, {Module: text, Name: "a::g<1, $2>"}, {Module: machine, Name: "f"}, {Module: new(*text), Name: "f"}}
 	for i, name := range names.Draw(t, "tasks") {

@@ -123,7 +123,7 @@ tasks: [{repeat: {i: 3}, in_order: true, kernel: twice, grid: [2, i + 1], block:
 	if stdout, _ := call(t, 0, "inspect", path, "--format=json"); !strings.Contains(stdout, `twice.cu","tasks":3,"blocks":12,"threads":15,`) {
 		t.Errorf("inspect printed %s", stdout)
 	}
-	if stdout, _ := call(t, exitFailed, "run", path, "-b", "cpu", "--format=csv"); !strings.Contains(stdout, ",cpu,unsupported,") {
+	if stdout, _ := call(t, 0, "run", path, "-b", "cpu", "--format=csv"); !strings.Contains(stdout, ",cpu,unsupported,") {
 		t.Errorf("run printed %s", stdout)
 	}
 }

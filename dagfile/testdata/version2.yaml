@@ -10,8 +10,8 @@ kernels:
   smooth: {file: version2.cu, options: [-DSCALE=$n, -Iinclude], variables: {weights: {type: f32, init: [0.25, 0.75]}}}
   put: {file: ./version2.cu, options: [-DSCALE=4, -Iinclude], function: put<int>}
   apart: {file: version2.cu, options: [-DSCALE=1, -Iinclude], function: put<int>}
-  inline: {file: inline.cu, source: "__device__ int seen; __global__ void inline() {} __global__ void other() {}"}
-  other: {module: inline, variables: {seen: {type: i32, init: -2}}}
+  given: {file: given.cu, source: "__device__ int seen; __global__ void given() {} __global__ void other() {}"}
+  other: {module: given, variables: {seen: {type: i32, init: -2}}}
 tasks:
   - repeat: {i: [1, n]}
     let: {last: i == n - 1}
@@ -25,7 +25,7 @@ tasks:
     args: [{struct: [{out: out, offset: i * n}, {f32: [0.5, i]}, {u64: 18446744073709551615}]}, i, last]
   - after: {repeat: {i: 2}, name: smooth-$(2 * i + 1)}
     tasks:
-      - {name: put, kernel: put, grid: 1, block: 1, cooperative: true, args: [{out: table, byte_offset: 2}, {i32: -n}]}
+      - {name: put, kernel: put, grid: 1, block: 1, cooperative: true, args: [{out: table, byte_offset: 4}, {i32: -n}]}
       - {name: apart, kernel: apart, grid: 1, block: 1, after: put, args: [{out: table}, true]}
-  - {name: inline, kernel: inline, grid: 1, block: 1}
+  - {name: given, kernel: given, grid: 1, block: 1}
   - {name: other, kernel: other, grid: 1, block: 1}

@@ -17,6 +17,11 @@ import (
 // A File is a source or a header.
 type File struct{ Name, Text string }
 
+const absent = "\x00absent"
+
+// Exists is false for a header that was looked for and is not there.
+func (f File) Exists() bool { return f.Text != absent }
+
 // Headers returns every file that the sources may include, directly or not, with a mark for the text
 // of each that is absent. If that cannot be known, as when a macro names one, ok is false.
 func Headers(sources ...File) (found []File, ok bool) {
@@ -65,7 +70,7 @@ func readHeader(path string) (text string, ok bool) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir():
-		return "\x00absent", true
+		return absent, true
 	case err != nil || !info.Mode().IsRegular():
 		return "", false
 	}

@@ -5,12 +5,10 @@ package kernels
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/cubin"
-	"github.com/dagbench/dagbench/internal/include"
 	"github.com/dagbench/dagbench/internal/nvflags"
 	"github.com/dagbench/dagbench/internal/parallel"
 	"github.com/dagbench/dagbench/internal/ptx"
@@ -134,15 +132,11 @@ func sourcesOf(g *dag.Graph) (sources []source) {
 func Headers(g *dag.Graph) (paths []string, all bool) {
 	all = true
 	for _, s := range sourcesOf(g) {
-		if s.extension() != ".cu" {
-			continue
-		}
-		flags, err := nvflags.Parse(s.Options, filepath.Dir(s.File))
-		found, _, ok := include.Search(flags.Dirs, include.File{Name: s.File, Text: flags.Prelude + string(s.Code)})
+		found, ok := nvflags.Headers(s.Module)
 		for _, h := range found {
 			paths = append(paths, h.Name)
 		}
-		all = all && ok && err == nil
+		all = all && ok
 	}
 	return paths, all
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/element"
+	"github.com/dagbench/dagbench/internal/nvflags"
 	"github.com/dagbench/dagbench/internal/textfile"
 )
 
@@ -46,6 +47,8 @@ func (r *reader) module(o object, file value) *dag.Module {
 	for _, v := range r.list(o.get("options"), "an option") {
 		m.Options = append(m.Options, r.name(v))
 	}
+	_, err := nvflags.Parse(m.Options, "")
+	r.check(o.get("options"), err)
 	read := map[string]func(string) (string, error){".cu": readSource, ".ptx": readSource, ".cubin": textfile.ReadRaw}[strings.ToLower(filepath.Ext(m.File))]
 	switch v := r.atMostOne(o, "source", "base64"); {
 	case r.Err != nil:
@@ -66,7 +69,7 @@ func (r *reader) module(o object, file value) *dag.Module {
 		r.check(file, r.Memory.Take(len(code)))
 		m.Code, r.modules[key] = []byte(code), m
 	}
-	r.addHeaders(m, o)
+	r.addHeaders(nvflags.Headers(m))
 	return m
 }
 
@@ -171,5 +174,3 @@ func (r *reader) fields(v value, read func(value) dag.Value) (whole dag.Value) {
 	}
 	return whole
 }
-
-func (r *reader) addHeaders(m *dag.Module, o object) {}

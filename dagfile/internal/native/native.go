@@ -16,6 +16,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagfile/internal/expr"
 	"github.com/dagbench/dagbench/dagfile/internal/parsed"
+	"github.com/dagbench/dagbench/internal/include"
 	"github.com/dagbench/dagbench/internal/npy"
 	"github.com/dagbench/dagbench/internal/suggest"
 	"github.com/dagbench/dagbench/internal/textfile"
@@ -36,13 +37,14 @@ type reader struct {
 	// The files already read, by path.
 	sources map[string]string
 	arrays  map[string]npy.Array
+	inputs  map[string]bool
 }
 
 func newReader(g *parsed.Graph) *reader {
 	return &reader{
 		decoder:   decoder{Graph: g, calculator: calculator{expr.Names{}, map[string]expr.Expr{}, map[string]*expr.Template{}}},
 		bufferIDs: map[string]dag.BufferID{}, bodies: map[string]*dag.Body{}, kernels: map[string]*dag.Kernel{}, modules: map[string]*dag.Module{},
-		sources: map[string]string{}, arrays: map[string]npy.Array{},
+		sources: map[string]string{}, arrays: map[string]npy.Array{}, inputs: map[string]bool{},
 	}
 }
 
@@ -71,9 +73,12 @@ func (r *reader) top(root *yaml.Node) value {
 	if r.hasExpect && r.hasRandom {
 		r.Notef(`warning: random contents change with --seed, and what "expect" gives does not`)
 	}
+	var sources []include.File
 	for pair := range slices.Chunk(r.entries(file.get("bodies")), 2) {
-		r.body(named("body", pair))
+		b := r.body(named("body", pair))
+		sources = append(sources, include.File{Name: b.File, Text: b.Source})
 	}
+	r.addHeaders(include.Headers(slices.Compact(sources)...))
 	for pair := range slices.Chunk(r.entries(file.get("kernels")), 2) {
 		r.kernel(named("kernel", pair))
 	}
@@ -89,7 +94,7 @@ func named(kind string, pair []*yaml.Node) (string, value) {
 	return key.Value, value{cmp.Or(resolve(pair[1]), empty), kind + " " + strconv.Quote(key.Value)}
 }
 
-func (r *reader) body(name string, definition value) {
+func (r *reader) body(name string, definition value) *dag.Body {
 	o := r.object(definition, "file", "source", "function")
 	b := &dag.Body{Name: cmp.Or(r.text(o.get("function")), name), Line: 1}
 	switch v := r.exactlyOne(o, "file", "source"); {
@@ -103,6 +108,7 @@ func (r *reader) body(name string, definition value) {
 		b.Source, b.File = r.text(v), fmt.Sprintf("%s (source at line %d)", r.Path, v.Line)
 	}
 	r.bodies[name] = b
+	return b
 }
 
 func readSource(path string) (string, error) {
@@ -130,11 +136,27 @@ func loadFile[T any](r *reader, v value, cache map[string]T, read func(path stri
 		r.failf(v, "there is no file %q", path)
 		return path, content
 	}
-	r.AddInput(path)
+	r.addInput(path)
 	content, err := read(path)
 	r.check(v, err)
 	cache[path] = content
 	return path, content
+}
+
+func (r *reader) addInput(path string) {
+	if !r.inputs[path] {
+		r.inputs[path] = true
+		r.AddInput(path)
+	}
+}
+
+// addHeaders records those that exist. A header that a macro names cannot be known.
+func (r *reader) addHeaders(headers []include.File, _ bool) {
+	for _, h := range headers {
+		if h.Exists() {
+			r.addInput(h.Name)
+		}
+	}
 }
 
 // lookUp finds a buffer, body or kernel by the name in v.
