@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dagbench/dagbench"
+	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/workloads"
@@ -55,8 +56,8 @@ func Cases(tb testing.TB) []Case {
 	)
 }
 
-// Conformance runs the suite that every backend must pass, as subtests. A backend
-// may refuse some cases as unsupported, which skips them, but not all.
+// Conformance runs the suite that every backend must pass, as subtests. A backend may refuse some
+// cases as unsupported, which skips them, but not all. Only a backends.Launcher is given KernelCases.
 func Conformance(t *testing.T, m *dagbench.Machine, backend harness.Entry) {
 	t.Helper()
 	StrictConformance(t, m, backend, anyReason...)
@@ -66,6 +67,9 @@ func Conformance(t *testing.T, m *dagbench.Machine, backend harness.Entry) {
 func StrictConformance(t *testing.T, m *dagbench.Machine, backend harness.Entry, allowed ...string) {
 	t.Helper()
 	cases, tried, taken := Cases(t), 0, 0
+	if l, ok := backend.Backend.(backends.Launcher); ok && l.RunsKernelTasks() {
+		cases = append(cases, KernelCases(t)...)
+	}
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			tried++

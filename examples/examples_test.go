@@ -11,9 +11,11 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/dagfile"
+	"github.com/dagbench/dagbench/internal/kernels"
+	"github.com/dagbench/dagbench/internal/testenv"
 )
 
-const cholesky = "cholesky/cholesky.yaml"
+const cholesky, edges = "cholesky/cholesky.yaml", "kernels/edges.yaml"
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -50,7 +52,15 @@ func verify(t *testing.T, m *dagbench.Machine, spec string, paths ...string) {
 func TestFilesOnHost(t *testing.T) { verify(t, dagbench.Host(), "cpu") }
 
 func TestFilesOnGPU(t *testing.T) {
-	eachGPUMode(t, func(t *testing.T, m *dagbench.Machine, spec string) { verify(t, m, spec, cholesky) })
+	eachGPUMode(t, func(t *testing.T, m *dagbench.Machine, spec string) { verify(t, m, spec, cholesky, edges) })
+}
+
+func TestEdgesFitTheirKernels(t *testing.T) {
+	g := read(t, edges)
+	_, err := kernels.Compile(g, testenv.Toolkit(t), kernels.Options{Arch: 90})
+	if must(t, err); len(g.Notes()) > 0 || g.Len() != 40 || len(g.Levels()) != 5 {
+		t.Errorf("%d tasks in %d levels, with notes %q", g.Len(), len(g.Levels()), g.Notes())
+	}
 }
 
 func TestCholeskyAgreesWithGonumOnGPU(t *testing.T) {

@@ -1,15 +1,18 @@
 package harness_test
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
 	"github.com/dagbench/dagbench/backends"
+	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/harness"
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/element"
+	"github.com/dagbench/dagbench/internal/testenv"
 )
 
 func TestAnUnwrittenIntegerFailsOnGPU(t *testing.T) {
@@ -86,4 +89,37 @@ func (x *fadingRun) Wait() error {
 		return err
 	}
 	return x.spoil()
+}
+
+func TestMachineCodeHasNoOccupancyOnGPU(t *testing.T) {
+	m := dagbenchtest.GPU(t)
+	const source = `extern "C" __global__ void twice(unsigned* x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }`
+	binary, err := testenv.Toolkit(t).Compile(cuda.Source{Text: source, Arch: m.Device().Arch})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, module := range []*dag.Module{{File: "twice.cu", Code: []byte(source)}, {File: "twice.cubin", Code: binary.Image}} {
+		var b dag.Builder
+		x := b.AddBuffer(dag.Buffer{
+			Name: "x", Len: 120, Expect: bytes.Repeat([]byte{4}, 480), Fill: func(_ uint64, data []byte) { copy(data, bytes.Repeat([]byte{1}, 480)) },
+		})
+		twice := dag.Task{Launch: &dag.Launch{Kernel: &dag.Kernel{Module: module, Name: "twice"}, Grid: [3]int{3}, Block: [3]int{40}, Args: dag.Values(dag.InOut(x.At(0)))}}
+		b.AddTask(twice, b.AddTask(twice))
+		g, err := b.Build()
+		if err != nil {
+			t.Fatal(err)
+		}
+		entries := []harness.Entry{dagbenchtest.Backend(t, "streams"), dagbenchtest.Backend(t, "graphs")}
+		rows, err := m.Measure(t.Context(), module.File, g, entries, harness.Options{Samples: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, r := range rows {
+			if known := module.File == "twice.cu"; r.Status != result.OK || r.Traced == nil {
+				t.Errorf("%s on %s: %s %s", module.File, r.Backend, r.Status, r.Reason)
+			} else if r.HasOccupancy() != known || (r.Achieved > 0) != known || (r.Bound > 0) != known || r.DeviceTime <= 0 {
+				t.Errorf("%s on %s: bound %v, %+v", module.File, r.Backend, r.Bound, r.Traced)
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package custom_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/dagbench/dagbench"
@@ -27,6 +28,14 @@ func sumRows(tb testing.TB) *dag.Graph {
 
 func TestBackendOnHost(t *testing.T) { dagbenchtest.Conformance(t, dagbench.Host(), host) }
 func TestBackendOnGPU(t *testing.T)  { dagbenchtest.Conformance(t, dagbenchtest.GPU(t), gpu) }
+
+func TestKernelTasksAreUnsupported(t *testing.T) {
+	for _, c := range dagbenchtest.KernelCases(t) {
+		if _, err := dagbench.Host().Prepare(t.Context(), c.Graph, host.Backend, dagbench.Options{}); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("%s: got %v", c.Name, err)
+		}
+	}
+}
 
 func TestWorkloadOnHost(t *testing.T) {
 	dagbenchtest.Verify(t, dagbench.Host(), sumRows(t), dagbenchtest.Backend(t, "cpu"))

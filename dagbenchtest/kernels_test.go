@@ -1,0 +1,29 @@
+package dagbenchtest
+
+import (
+	"testing"
+
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/kernels"
+	"github.com/dagbench/dagbench/internal/ptx"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+// Otherwise the cases would pass without trying what they are named for.
+func TestKernelCasesFitAndAllButOneKernelLift(t *testing.T) {
+	toolkit := testenv.Toolkit(t)
+	for _, c := range KernelCases(t) {
+		set, err := kernels.Compile(c.Graph, toolkit, kernels.Options{Arch: 90})
+		if err != nil || len(c.Graph.Notes()) > 0 {
+			t.Fatalf("%s: %v, with notes %q", c.Name, err, c.Graph.Notes())
+		}
+		for id := range dag.TaskID(c.Graph.Len()) {
+			if l := c.Graph.Task(id).Launch; l != nil {
+				k := set.Of[l.Kernel]
+				if _, err := set.Modules[k.Module].PTX.Lift(k.Symbol, "body", ptx.Shape{Block: l.Block, Rank: 3}); (err != nil) != (k.Name == "placed") {
+					t.Errorf("%s: lifting %s for blocks of %v gives %v", c.Name, k.Name, l.Block, err)
+				}
+			}
+		}
+	}
+}
