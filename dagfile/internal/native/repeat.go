@@ -121,6 +121,9 @@ type walk struct {
 	// visit is given each task, while the names have its values.
 	visit func(it *item, id dag.TaskID, after []dag.TaskID)
 
+	// bounded holds the pass to maxSteps. Those after the first then make only what it has allowed.
+	bounded bool
+
 	next    dag.TaskID
 	steps   int
 	indices []string
@@ -185,11 +188,12 @@ func concat(a, b []dag.TaskID) []dag.TaskID {
 func (w *walk) links(ids []dag.TaskID, list []link) []dag.TaskID {
 	for _, l := range list {
 		w.turns(l.scope, w.find == nil, func(times int) {
-			if len(ids)+times > dag.MaxTasks {
+			switch {
+			case len(ids)+times > dag.MaxTasks:
 				w.failf(l.name, `"after" names more than the limit of %d tasks`, dag.MaxTasks)
-			} else if w.find == nil {
+			case w.find == nil:
 				ids = append(ids, make([]dag.TaskID, times)...)
-			} else {
+			default:
 				ids = append(ids, w.find(l.name))
 			}
 		})
@@ -204,7 +208,7 @@ func (w *walk) turns(s scope, counting bool, visit func(times int)) {
 		return
 	}
 	if len(s.bindings) == 0 {
-		if !s.condition.present() || w.holds(s.condition) {
+		if !s.condition.present() || w.number(s.condition) != 0 {
 			visit(1)
 		}
 		return
@@ -252,10 +256,8 @@ func (w *walk) number(v value) int {
 	return w.integer(v, math.MinInt, math.MaxInt)
 }
 
-func (w *walk) holds(condition value) bool { return w.number(condition) != 0 }
-
 func (w *walk) spend(at value, steps int) {
-	if w.steps += steps; w.steps > maxSteps && w.Err == nil {
+	if w.steps += steps; w.bounded && w.steps > maxSteps && w.Err == nil {
 		w.failf(at, "the repeats have too many turns: a graph holds at most %d tasks and %d edges", dag.MaxTasks, dag.MaxEdges)
 	}
 }

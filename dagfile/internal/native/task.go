@@ -43,7 +43,7 @@ func (r *reader) tasks(items int, mayRepeat bool, list iter.Seq[value]) {
 		}
 	}
 	if mayRepeat && r.version >= 2 {
-		pass(walk{reader: r, visit: count})
+		pass(walk{reader: r, visit: count, bounded: true})
 		items = tasks
 	}
 	if !r.Reserve(items, 0) {
