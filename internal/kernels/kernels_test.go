@@ -15,6 +15,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/element"
 	"github.com/dagbench/dagbench/internal/kernels"
+	"github.com/dagbench/dagbench/internal/ptx"
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
@@ -266,6 +267,7 @@ func TestAProgramGetsTheMachineCodeOfNVCC(t *testing.T) {
 		t.Skip(err)
 	}
 	must(t, err)
+	t.Setenv("DAGBENCH_CACHE", t.TempDir())
 	m, own := module(t, "testdata/program.cu"), filepath.Join(t.TempDir(), "own.cubin")
 	if log, err := exec.Command(nvcc, "-O3", "-std=c++17", "-arch=sm_90", "-cubin", m.File, "-o", own).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, log)
@@ -290,5 +292,19 @@ func BenchmarkAMillionTasks(b *testing.B) {
 	for b.Loop() {
 		_, err := kernels.Compile(g, testenv.Toolkit(b), kernels.Options{Arch: 90})
 		must(b, err)
+	}
+}
+
+// The assembler aligns a parameter within its constant bank, where the first does not lie at a multiple of 64.
+func TestAnOveralignedStructIsPlacedAsInTheMachineCode(t *testing.T) {
+	m := &dag.Module{File: "k.cu", Code: []byte("struct alignas(64) Map { long words[8]; };\n__global__ void k(long* p, Map m) { *p = m.words[0]; }")}
+	l := args(in(dag.Int64, 0), fields(slices.Repeat([]dag.Value{typed(dag.Int64, whole(7))}, 8)...))
+	set, k, err := compile(t, m, "k", l)
+	must(t, err)
+	if words := k.Words(l.Args); len(words) != 14 || words[5] != dag.Int(0) || words[6] != dag.Int(7) {
+		t.Errorf("got %v; want the struct at byte 48", words)
+	}
+	if _, err := set.Modules[0].PTX.Lift(k.Symbol, "f", ptx.Shape{Rank: 1}); !mentions(err, "aligned to more than 16") {
+		t.Errorf("lifting, which would read it at byte 64, gave %v", err)
 	}
 }

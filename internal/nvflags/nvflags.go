@@ -48,7 +48,7 @@ var options = []option{
 	{"-U --undefine-macro", whole(`[A-Za-z_]\w*`), func(f *Flags, v string) { f.Macros = append(f.Macros, "-U"+v) }},
 	{"-I --include-path -isystem --system-include", text, func(f *Flags, v string) { f.Dirs = append(f.Dirs, v) }},
 	{"-include --pre-include", whole(`[^\x00-\x1f"]+`), func(f *Flags, v string) { f.Prelude += `#include "` + v + "\"\n" }},
-	{"-std --std", whole(`c\+\+(03|11|14|17|20)`), compilers("--std=")},
+	{"-std --std", whole(`c\+\+(11|14|17|20)`), compilers("--std=")},
 	{"-use_fast_math --use_fast_math", nil, compilers("--use_fast_math")},
 	{"-ftz --ftz", boolean, compilers("--ftz=")},
 	{"-prec-div --prec-div", boolean, compilers("--prec-div=")},
