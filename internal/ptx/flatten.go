@@ -174,7 +174,9 @@ func (l *lifter) branchTable(f *frame, s *statement) error {
 		return l.malformed(s)
 	}
 	targets := f.code[at].operands
-	l.work += len(targets)
+	if l.work += len(targets); len(targets) > MaxBranches {
+		return errManyBranches
+	}
 	for i, operand := range targets {
 		target, guard := l.only(f, &f.code[at], operand, "label"), ""
 		if target == "" {

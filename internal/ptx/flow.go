@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/graph/simple"
 )
 
+var errManyBranches = fmt.Errorf("it has more than the limit of %d branches", MaxBranches)
+
 // A flow is the ways that a thread can take through lifted code. Instructions go by their indices, and the last is the exit.
 type flow struct {
 	code           []instruction
@@ -49,7 +51,7 @@ func newFlow(code []instruction) (*flow, error) {
 		}
 	}
 	if len(f.forks) > MaxBranches {
-		return nil, fmt.Errorf("it has more than the limit of %d branches", MaxBranches)
+		return nil, errManyBranches
 	}
 	tree := dominance.Dominators(simple.Node(f.exit()), reversed)
 	for _, i := range f.forks {

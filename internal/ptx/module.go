@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // The reader refuses a text that passes one of these.
@@ -143,14 +144,15 @@ func (s *scope) find(t token) *declaration {
 	if !isName(t.text) {
 		return nil
 	}
-	stem := strings.TrimRight(t.text, "0123456789")
-	number, err := strconv.Atoi(t.text[len(stem):])
+	stem := strings.TrimRightFunc(t.text, unicode.IsDigit)
 	for ; s != nil; s = s.parent {
 		if d := s.names[t.text]; d != nil && (d.at <= t.at || d.space == "label" || s.parent == nil) {
 			return d
 		}
-		if d := s.ranges[stem]; d != nil && err == nil && number < d.count && d.at <= t.at {
-			return d
+		if d := s.ranges[stem]; d != nil && d.at <= t.at {
+			if number, err := strconv.Atoi(t.text[len(stem):]); err == nil && number < d.count {
+				return d
+			}
 		}
 	}
 	return nil

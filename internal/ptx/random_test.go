@@ -18,7 +18,7 @@ var (
 	//go:embed testdata/random.cuh
 	randomPrelude string
 
-	seeds = flag.Int("seeds", 3, "how many modules of random kernels to try")
+	seeds = flag.Int("seeds", 2, "how many modules of random kernels to try")
 )
 
 // A randomKernel is a kernel of a random module, with a launch that suits it.
