@@ -87,7 +87,7 @@ func (l *lifter) operand(f *frame, s *statement, in *instruction, tokens []token
 		case d == nil && isName(text) && !is(text, "_", "WARP_SZ"):
 			return "", unsafe(text)
 		case d == nil:
-			if !isName(text) && !isDirective(text) && !isDigit(text[0]) && !strings.Contains("[]{}(),+-*!|~<>", text) {
+			if !isName(text) && !isDirective(text) && !isDigit(text[0]) && !strings.ContainsAny(text[:1], "[]{}(),+-*!|~<>") {
 				return "", l.malformed(s)
 			}
 		case d.space == "reg" && !d.array:

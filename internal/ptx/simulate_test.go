@@ -125,7 +125,7 @@ func (s *Simulator) barrier(left []*thread) bool {
 	}
 	for _, t := range left {
 		if t.has("red") {
-			t.set(0, choose(t.has("popc"), count, truth(t.has("and") && int(count) == len(left) || t.has("or") && count > 0)))
+			t.set(choose(t.has("popc"), count, truth(t.has("and") && int(count) == len(left) || t.has("or") && count > 0)))
 		}
 		t.at = nil
 	}
@@ -157,7 +157,7 @@ func (t *thread) collective(warp []*thread) bool {
 	}
 	for i, u := range group {
 		if u.at.op != "bar" {
-			u.set(0, results[i])
+			u.set(results[i])
 		}
 		u.at = nil
 	}
@@ -279,7 +279,7 @@ func (t *thread) parts(i int) (parts [][]token) {
 	return parts
 }
 
-func (t *thread) set(i int, n uint64) { t.assign(t.at.operands[i][0], n) }
+func (t *thread) set(n uint64) { t.assign(t.at.operands[0][0], n) }
 
 func (t *thread) assign(name token, n uint64) {
 	if d := t.at.scope.find(name); d != nil {
@@ -321,23 +321,23 @@ func (t *thread) execute() {
 		address := t.operand(1)
 		old := t.load(address, element)
 		t.store(address, element, old+t.operand(2))
-		t.set(0, old)
+		t.set(old)
 	case s.op == "red" && t.has("max"):
 		t.store(t.operand(0), element, max(t.load(t.operand(0), element), t.operand(1)))
 	case s.op == "activemask":
-		t.set(0, 1<<(t.index%32))
+		t.set(1<<(t.index%32))
 	case s.op == "mov" && len(t.parts(0)) == 2:
 		n := t.operand(1)
 		t.assign(t.parts(0)[0][0], n)
 		t.assign(t.parts(0)[1][0], n>>(4*size))
 	case s.op == "mov" && len(t.parts(1)) == 2:
-		t.set(0, t.value(t.parts(1)[0])|t.value(t.parts(1)[1])<<(4*size))
+		t.set(t.value(t.parts(1)[0])|t.value(t.parts(1)[1])<<(4*size))
 	default:
 		var in [4]uint64
 		for i := range s.operands[1:] {
 			in[i] = t.operand(i + 1)
 		}
-		t.set(0, t.compute(element, extend(in[0], element), extend(in[1], element), in[2], in[3]))
+		t.set(t.compute(element, extend(in[0], element), extend(in[1], element), in[2], in[3]))
 	}
 }
 

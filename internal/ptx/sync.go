@@ -64,7 +64,7 @@ func chooseStrategy(f *flow, threads int) strategy {
 		s.pauseBarriers = s.pauseBarriers || skipsBarrier
 		taken, notTaken := beforeCollective[f.next[fork][0]], beforeCollective[f.next[fork][1]]
 		switch {
-		case !skipsBarrier && !(region.hasAny(collectives) && mayExit[fork]):
+		case !skipsBarrier && (!mayExit[fork] || !region.hasAny(collectives)):
 			// No lane exits until all have left the region, so its masks name none that has.
 		case taken && notTaken:
 			s.pauseCollectives = true
