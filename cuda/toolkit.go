@@ -49,10 +49,16 @@ var foundToolkit = sync.OnceValues(func() (*Toolkit, error) {
 // CUDA_HOME and then in the other places of docs/install.md.
 // Without one, the error is a *ToolkitError, unless no release is known to have that architecture.
 func FindToolkitFor(arch int, driver string) (*Toolkit, error) {
-	if home := os.Getenv("CUDA_HOME"); home != "" && len(under(home)) == 0 {
+	n, home := need{arch, driver}, os.Getenv("CUDA_HOME")
+	chosen := distinct(under(home))
+	if home != "" && len(chosen) == 0 {
 		return nil, &ToolkitError{Problem: fmt.Sprintf("CUDA_HOME is %s, which holds no %s; correct it, or unset it to search elsewhere", home, compilerFiles)}
 	}
-	return need{arch, driver}.choose(installations())
+	// This spares a search of the machine, which lists large folders.
+	if t, err := n.choose(chosen); err == nil && t.DeviceRuntime() == nil {
+		return t, nil
+	}
+	return n.choose(installations())
 }
 
 // A need is what a toolkit must suit. Its zero value is suited by all.
