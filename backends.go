@@ -32,7 +32,7 @@ var builtIn = []struct {
 	{"fused", "many tasks in each grid", fused.New, []string{"levels"}},
 	{"graphs", "a CUDA graph, built once and replayed", graphs.New, []string{"tasks", "levels"}},
 	{"dynpar", "dynamic parallelism: kernels launch their successors", dynpar.New, []string{"task", "tail", "ordered", "aggregate"}},
-	{"persistent", "one resident kernel that schedules the tasks itself", persistent.New, []string{"static", "queue", "levels"}},
+	{"persistent", "one resident kernel that schedules the tasks itself", persistent.New, []string{"static", "queue", "chains"}},
 	{"cpu", "the Go twins on a pool of goroutines", cpu.New, nil},
 }
 

@@ -42,6 +42,9 @@ var variants = []string{
 	"persistent:mode=static,workers=1",
 	"persistent:mode=static,workers=3",
 	"persistent:mode=queue,workers=1",
+	"persistent:mode=chains,cluster=true",
+	"persistent:mode=chains,cluster=false,workers=3",
+	"graphs:mode=tasks,pdl=true",
 }
 
 func nominal(tb testing.TB, g *dag.Graph) *dag.Graph {
@@ -107,7 +110,7 @@ func TestOtherGPUs(t *testing.T) {
 	}
 	for _, arch := range []int{75, 80, 86, 89, 100, 120} {
 		// Between them these use every source file.
-		compileCases(t, []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue"}, arch)
+		compileCases(t, []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue", "persistent:mode=chains"}, arch)
 	}
 }
 

@@ -50,7 +50,7 @@ func TestQueueingDoesNotAllocate(t *testing.T) {
 	for _, s := range symbolsOf(n) {
 		s.address = harmless.address
 	}
-	s := &Stream{driver: n}
+	s := &Stream{driver: n, launch: new(launchCall)}
 	plain, overlapped := &Launch{Kernel: &Kernel{}}, &Launch{Kernel: &Kernel{}, Overlap: true}
 	for name, call := range map[string]func() error{
 		"launch":            func() error { return s.Launch(plain) },

@@ -80,7 +80,7 @@ type Stream struct {
 	driver driver
 	handle handle
 	frame  frame
-	launch launchCall
+	launch *launchCall
 }
 
 // An Event marks a place in a stream.
@@ -89,7 +89,7 @@ type Event struct{ handle handle }
 // Stream creates a stream. An urgent one has the device's highest priority.
 func (s *Scope) Stream(urgent bool) *Stream {
 	drv := s.device.driver
-	return &Stream{driver: drv, handle: own(s, func() (handle, error) { return drv.createStream(urgent) }, drv.destroyStream)}
+	return &Stream{driver: drv, launch: new(launchCall), handle: own(s, func() (handle, error) { return drv.createStream(urgent) }, drv.destroyStream)}
 }
 
 // Event creates an event that keeps no time.

@@ -32,7 +32,7 @@ func New(o *spec.Options) backends.Backend {
 	if p.mode == "tasks" && o.Has("group") {
 		o.Rejectf("mode=tasks has one task in a node, so it takes no group")
 	}
-	return &execute.Backend{Planner: p}
+	return &execute.Backend{Planner: p, Waiting: p.pdl.Always()}
 }
 
 func (*planner) Knobs(s tune.Shape) []tune.Knob {

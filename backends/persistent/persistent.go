@@ -7,7 +7,6 @@ import (
 	"embed"
 	"fmt"
 	"math"
-	"math/bits"
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/build"
@@ -26,8 +25,7 @@ var files embed.FS
 var headers = codegen.Headers(files, "*.cuh")
 
 type planner struct {
-	mode, cluster    string
-	variant          int
+	mode, clusters   string
 	workers, timeout int
 	cooperative      bool
 }
@@ -35,9 +33,8 @@ type planner struct {
 // New returns the backend that the options describe. The caller checks o.Err.
 func New(o *spec.Options) backends.Backend {
 	return &execute.Backend{Planner: &planner{
-		mode:        o.Choice("mode", "chosen from the graph, lists made on the host, priority queues on the device, or all workers in step", "auto", "static", "queue", "levels"),
-		cluster:     o.Choice("cluster", "keep workers in step to one cluster, on sm_90 and later; auto is where it pays", "auto", "true", "false"),
-		variant:     o.Int("variant", 0, 0, 9, ""),
+		mode:        o.Choice("mode", "chosen from the graph, lists made on the host, priority queues on the device, or a team of blocks for each chain", "auto", "static", "queue", "chains"),
+		clusters:    o.Choice("cluster", "make each chain's team a cluster, on sm_90 and later; auto is where it pays", "auto", "true", "false"),
 		workers:     o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
 		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
 		cooperative: o.Bool("cooperative", true, "have the driver promise that all blocks are resident at once"),
@@ -46,14 +43,6 @@ func New(o *spec.Options) backends.Backend {
 
 func (*planner) Knobs(s tune.Shape) []tune.Knob {
 	return []tune.Knob{tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs), tune.Switch(s.Deep, "cluster")}
-}
-
-// A mode is a way for workers to find their tasks.
-type mode struct {
-	name  string
-	entry codegen.Entry
-	// schedule adds a segment's tables. It returns the workers that it uses, and the kernel's arguments.
-	schedule func(*build.Builder, *subgraph, pool) (blocks, perBlock int, args []plan.Arg)
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
@@ -80,7 +69,7 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if shares += sub.total(); shares > mostShares && mode.entry != levelsEntry {
+		if shares += sub.total(); shares > mostShares && mode.entry != chainsEntry {
 			return nil, backends.Unsupportedf("its tasks, each counted once for every worker that it fills, are more than %d; lower the option workers", mostShares)
 		}
 		blocks, perBlock, args := mode.schedule(b, sub, workers)
@@ -102,20 +91,13 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 // addKernel chooses the mode, and adds the one kernel unless the host issues every task.
 func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	var tasks []dag.TaskID
-	wide, costed, lifted := false, true, false
+	wide := false
 	for id := range dag.TaskID(b.Graph.Len()) {
 		if t := b.Graph.Task(id); t.Kind() == dag.BodyTask {
-			tasks, wide, costed = append(tasks, id), wide || !build.Single(t), costed && t.Cost > 0
-			lifted = lifted || b.Lifted(id) != nil
+			tasks, wide = append(tasks, id), wide || !build.Single(t)
 		}
 	}
-	chosen, levels := queueMode, b.Graph.Levels()
-	switch auto := p.mode == "auto"; {
-	case p.mode == "levels" || auto && (lifted || !costed) && regular(b, levels):
-		chosen = levelsMode
-	case p.mode == "static" || auto && costed:
-		chosen = staticMode
-	}
+	chosen := p.chooseMode(b, tasks)
 	if len(tasks) == 0 {
 		return chosen, nil
 	}
@@ -126,23 +108,19 @@ func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	b.Set("kStepsAhead", stepsAhead)
 	b.OneOf(chosen.entry, tasks...)
 	k := &b.Kernels[0]
-	if chosen.entry == levelsEntry {
-		// A cluster is a power of two, and no larger than the work or the workers.
-		size := min(clusterSize(b.Device), 1<<bits.Len(uint(widest(b)-1)), 1<<(bits.Len(uint(cmp.Or(p.workers, math.MaxInt32)))-1))
-		if size > 0 && (p.cluster == "true" || p.cluster == "auto" && clusterPays(b, levels, k, size)) {
-			k.Cluster, chosen.name = size, "levels in one cluster"
-		}
-		b.Flag("kCluster", k.Cluster > 0)
-		b.Set("kVariant", p.variant)
-		b.Set("kCounterWords", counterWords)
-		b.Set("kStageTasks", stageTasks(b.Graph, levels))
+	if chosen.entry != chainsEntry {
+		return chosen, fit(b, k)
 	}
-	return chosen, fit(b, k)
+	err := p.fitTeams(b, k, tasks)
+	if k.Cluster > 0 {
+		chosen.name = "a cluster a chain"
+	}
+	return chosen, err
 }
 
 // pool returns the workers that can be resident, or as many as the options allow.
 func (p *planner) pool(k *codegen.Kernel, device cuda.Properties) pool {
-	blocks := cmp.Or(k.Cluster, k.BlocksPerSM*device.SMs)
+	blocks := k.BlocksPerSM * device.SMs
 	workers := min(blocks*k.Workers, cmp.Or(p.workers, math.MaxInt))
 	return pool{min(blocks, workers), workers, device.ThreadsPerSM}
 }

@@ -220,7 +220,7 @@ func TestHeadersCompileAlone(t *testing.T) { testenv.CompileAlone(t, headers) }
 
 func TestLayouts(t *testing.T) {
 	testenv.Layouts(t, headers, map[string]reflect.Type{
-		"Turn": reflect.TypeFor[turnRecord](), "Share": reflect.TypeFor[shareRecord](), "Wait": reflect.TypeFor[wait](), "Step": reflect.TypeFor[stepRecord](),
+		"Link": reflect.TypeFor[linkRecord](), "Share": reflect.TypeFor[shareRecord](), "Wait": reflect.TypeFor[wait](), "Step": reflect.TypeFor[stepRecord](),
 		"Successor": reflect.TypeFor[successorRecord](), "Job": reflect.TypeFor[jobRecord](),
 		"Cursors": reflect.TypeFor[cursorsRecord](), "Queues": reflect.TypeFor[queuesRecord](),
 	})

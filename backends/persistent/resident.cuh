@@ -41,22 +41,19 @@ DAG_INLINE void count_up(u32* counter) {
   asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
 }
 
-// That many threads start copying records to shared memory, where acquiring loads cannot evict them as they do from L1.
+// Starts copying a record to shared memory, where acquiring loads cannot evict it as they do from L1.
 template <class S, class Record>
-DAG_INLINE void fetch(Record* to, const Record* from, u32 count, u32 thread, u32 threads) {
-#pragma unroll 1
-  for (u32 i = thread; i < count * sizeof(Record) / 16; i += threads) {
-    const uint4* source = reinterpret_cast<const uint4*>(from) + i;
-    uint4* place = reinterpret_cast<uint4*>(to) + i;
+DAG_INLINE void fetch(Record* to, const Record* from, u32 thread) {
+  if (thread >= sizeof(Record) / 16) return;
+  const uint4* source = reinterpret_cast<const uint4*>(from) + thread;
+  uint4* place = reinterpret_cast<uint4*>(to) + thread;
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source)
-                 : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(place))), "l"(source)
+               : "memory");
 #else
-    *place = *source;
+  *place = *source;
 #endif
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(source + S::kStepsAhead * count * sizeof(Record) / 16));
-    if (count * sizeof(Record) / 16 <= 32) return;  // a warp has done it all
-  }
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(source + S::kStepsAhead * sizeof(Record) / 16));
 }
 
 DAG_INLINE void finish_fetch() {

@@ -18,8 +18,8 @@ const mostWorkers, ownShared = 8, 4096
 // mostInBlock returns how many workers a block can hold.
 func mostInBlock(b *build.Builder, k *codegen.Kernel) int {
 	most := mostWorkers
-	// In step, the whole block needs a barrier as well. A worker of one warp leaves it one.
-	if k.Entry == levelsEntry && k.Threads > dag.WarpSize {
+	// In a team, the whole block needs a barrier as well. A worker of one warp leaves it one.
+	if k.Entry == chainsEntry && k.Threads > dag.WarpSize {
 		most--
 	}
 	return min(most, b.Device.ThreadsPerBlock/k.Threads, (b.Device.SharedPerBlock-ownShared)/max(k.WorkerShared(), 1))
@@ -35,7 +35,7 @@ func shapes(b *build.Builder, k *codegen.Kernel) ([]shape, error) {
 	var list []shape
 	// Two blocks on an SM hide which workers are neighbours, which matters only if they slow each other.
 	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room && 2*2*mostWorkers <= device.BarriersPerSM()
-	if fitsTwice && k.Cluster == 0 && !contended(b.Graph) && widest(b) > full*device.SMs {
+	if fitsTwice && !contended(b.Graph) && widest(b) > full*device.SMs {
 		list = append(list, shape{full, 2})
 	}
 	for _, workers := range []int{full, 3 * full / 4, full / 2, full / 4} {

@@ -38,12 +38,12 @@ DAG_INLINE void follow_list(const Step* steps, u32* counters, u32 run) {
   __shared__ Step slots[Worker::kMost][2];
   const Worker w;
   Tracer<S, Worker> tracer(w, arrival_time<S>());
-  fetch<S>(&slots[w.index][0], steps + number_of(w), 1, w.thread, Worker::kThreads);
+  fetch<S>(&slots[w.index][0], steps + number_of(w), w.thread);
   finish_fetch();
   w.sync();
   for (u32 turn = 0; slots[w.index][turn].share.workers; turn ^= 1) {
     const Step& step = slots[w.index][turn];
-    if (step.next) fetch<S>(&slots[w.index][turn ^ 1], steps + step.next, 1, w.thread, Worker::kThreads);
+    if (step.next) fetch<S>(&slots[w.index][turn ^ 1], steps + step.next, w.thread);
     if (step.waits && !await<S>(step, counters, run, w)) break;
     run_share<Bodies>(step.task, step.share, w, tracer);
     // Read before the barrier, after which the next fetch overwrites this step.

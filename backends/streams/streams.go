@@ -41,7 +41,7 @@ func New(o *spec.Options) backends.Backend {
 		rdc:    o.Bool("rdc", false, "build relocatable code and link the device runtime"),
 		pdl:    build.OverlapOption(o),
 	}
-	b := &execute.Backend{Planner: p, DeviceRuntime: p.rdc}
+	b := &execute.Backend{Planner: p, DeviceRuntime: p.rdc, Waiting: p.pdl.Always()}
 	if n := o.Int("connections", 0, 1, 32, "hardware queues, set in a fresh process; 0 is the driver's choice"); n > 0 {
 		b.Settings = []string{fmt.Sprintf("CUDA_DEVICE_MAX_CONNECTIONS=%d", n)}
 	}

@@ -28,6 +28,8 @@ type Backend struct {
 	Planner
 	// DeviceRuntime says that its plans link the device runtime.
 	DeviceRuntime bool
+	// Waiting has the graph's own kernels rebuilt for programmatic dependent launch.
+	Waiting bool
 	// Settings are those that the driver must have read when it started, as NAME=value.
 	Settings []string
 }
@@ -56,7 +58,7 @@ func (b *Backend) MakePlan(g *dag.Graph, facts plan.Facts, toolkit func() (*cuda
 			continue
 		}
 		if err := timed(func(t *cuda.Toolkit) (err error) {
-			facts.Compiled, err = kernels.Compile(g, t, kernels.Options{Arch: facts.Device.Arch, Traced: facts.Traced})
+			facts.Compiled, err = kernels.Compile(g, t, kernels.Options{Arch: facts.Device.Arch, Traced: facts.Traced, Waiting: b.Waiting})
 			return err
 		}); err != nil {
 			return nil, 0, err

@@ -20,6 +20,8 @@ type Options struct {
 	Arch int
 	// Traced builds the binary of each module that has PTX from ptx.Module.Traced. All else stays the user's own.
 	Traced bool
+	// Waiting builds it from ptx.Module.Waiting too, where its version and target allow.
+	Waiting bool
 }
 
 // A Set is the compiled kernels of one graph. It must not be changed.
@@ -36,6 +38,10 @@ type Module struct {
 	// PTX is nil where only machine code is held, and NoPTX then says why, in a user's words.
 	PTX   *ptx.Module
 	NoPTX string
+	// Stamps says that its kernels record their spans.
+	Stamps bool
+	// Waits says that its kernels may be launched before those ahead have ended.
+	Waits bool
 	// Variables are all its __constant__ and __device__ variables.
 	Variables []Variable
 }
@@ -110,20 +116,26 @@ func Compile(g *dag.Graph, toolkit *cuda.Toolkit, o Options) (*Set, error) {
 type source struct {
 	*dag.Module
 	kernels []*dag.Kernel
+	// threads has the largest block of each kernel of the graph.
+	threads map[*dag.Kernel]int
 }
 
 func sourcesOf(g *dag.Graph) (sources []source) {
-	seen, index := map[*dag.Kernel]bool{}, map[*dag.Module]int{}
+	threads, index := map[*dag.Kernel]int{}, map[*dag.Module]int{}
 	for id := range dag.TaskID(g.Len()) {
 		l := g.Task(id).Launch
-		if l == nil || seen[l.Kernel] {
+		if l == nil {
+			continue
+		}
+		before := threads[l.Kernel]
+		if threads[l.Kernel] = max(before, g.Task(id).Threads); before > 0 {
 			continue
 		}
 		i, ok := index[l.Kernel.Module]
 		if !ok {
-			i, sources = len(sources), append(sources, source{Module: l.Kernel.Module})
+			i, sources = len(sources), append(sources, source{Module: l.Kernel.Module, threads: threads})
 		}
-		seen[l.Kernel], index[l.Kernel.Module], sources[i].kernels = true, i, append(sources[i].kernels, l.Kernel)
+		index[l.Kernel.Module], sources[i].kernels = i, append(sources[i].kernels, l.Kernel)
 	}
 	return sources
 }

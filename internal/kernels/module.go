@@ -48,14 +48,48 @@ func (s source) compile(toolkit *cuda.Toolkit, o Options) (*Module, []*Kernel, e
 	if m.Variables, err = s.variables(b.image, m.PTX); err != nil {
 		return nil, nil, err
 	}
-	if o.Traced && m.PTX != nil {
-		traced, err := toolkit.CompileFile(cuda.File{Name: s.File + ".traced.ptx", Text: m.PTX.Traced(), Options: s.Options, Arch: o.Arch})
-		if err != nil {
-			return nil, nil, fmt.Errorf("adding time stamps: %w", err)
-		}
-		m.Binary = traced.Binary
+	if m.PTX != nil {
+		err = s.rewrite(m, kernels, toolkit, o)
 	}
-	return m, kernels, nil
+	return m, kernels, err
+}
+
+// rewrite replaces a module's binary by one with the additions that o asks for. It stays as it is if they take
+// more registers than a task's block leaves, or if its PTX is for a GPU too old to have the wait.
+func (s source) rewrite(m *Module, kernels []*Kernel, toolkit *cuda.Toolkit, o Options) error {
+	const registersPerBlock = 64 << 10
+	assemble := func(text string) (fits bool, err error) {
+		c, err := toolkit.CompileFile(cuda.File{Name: s.File + ".rewritten.ptx", Text: text, Options: s.Options, Arch: o.Arch})
+		if err != nil {
+			return false, err
+		}
+		for i, k := range kernels {
+			// Registers go by eights, to warps by fours.
+			if (c.Binary.Usage(k.Symbol).Registers+7)&^7*((s.threads[s.kernels[i]]+127)&^127) > registersPerBlock {
+				return false, nil
+			}
+		}
+		m.Binary = c.Binary
+		return true, nil
+	}
+	code := m.PTX
+	if o.Traced {
+		text := code.Traced()
+		traced, err := ptx.Parse(text)
+		if err == nil {
+			m.Stamps, err = assemble(text)
+		}
+		if err != nil {
+			return fmt.Errorf("adding time stamps: %w", err)
+		}
+		if m.Stamps {
+			code = traced
+		}
+	}
+	if o.Waiting {
+		m.Waits, _ = assemble(code.Waiting())
+	}
+	return nil
 }
 
 // build returns the module's code, and a name or symbol by which to find each of its kernels there.

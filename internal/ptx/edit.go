@@ -3,6 +3,7 @@ package ptx
 import (
 	"cmp"
 	_ "embed"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -73,6 +74,19 @@ func (m *Module) Traced() string {
 		edits = append(edits, edit{f.closes, f.closes, traceEnd})
 	}
 	return m.edited(edits)
+}
+
+var nonCoherent = regexp.MustCompile(`\bld((?:\.[\w:]+)*)\.nc\b|\bldu\b`)
+
+// Waiting returns the module with every kernel ready for programmatic dependent launch: it first waits for the kernels
+// ahead, and then lets the next one start. Its loads are all coherent, since the others may be moved above that wait.
+func (m *Module) Waiting() string {
+	var edits []edit
+	for _, k := range m.Kernels {
+		at := m.functions[k.Symbol].opens
+		edits = append(edits, edit{at, at, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;\n"})
+	}
+	return nonCoherent.ReplaceAllString(m.edited(edits), "ld$1")
 }
 
 func (f *function) traceParams() edit {

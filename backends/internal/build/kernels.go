@@ -2,6 +2,7 @@ package build
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/dagbench/dagbench/backends"
@@ -32,6 +33,8 @@ type ownKernels struct {
 type home struct {
 	module int
 	prefix string
+	// stamps says that its kernels record their spans there.
+	stamps bool
 }
 
 // child reports whether a kernel task that was not lifted is launched from the device.
@@ -92,7 +95,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 // addModule adds one of the set's modules, with the variables that are set, written or used by bodies.
 // A linked one joins the generated code, so that all its kernels still share its variables.
 func (b *Builder) addModule(n int, linked bool, used map[variable]dag.BufferID) (err error) {
-	m, h := b.Compiled.Modules[n], home{module: len(b.Plan.Modules) + 1}
+	m, h := b.Compiled.Modules[n], home{module: len(b.Plan.Modules) + 1, stamps: b.Compiled.Modules[n].Stamps}
 	if linked {
 		code := m.PTX
 		if b.Traced {
@@ -100,10 +103,13 @@ func (b *Builder) addModule(n int, linked bool, used map[variable]dag.BufferID) 
 				return err
 			}
 		}
-		h = home{prefix: fmt.Sprintf("module%d_", n)}
+		h = home{prefix: fmt.Sprintf("module%d_", n), stamps: b.Traced}
 		b.Plan.Code.Linked = append(b.Plan.Code.Linked, code.Renamed(h.prefix))
 	} else {
 		b.Plan.Modules = append(b.Plan.Modules, *m.Binary)
+	}
+	if m.Waits {
+		b.Plan.Notes = append(b.Plan.Notes, fmt.Sprintf("the kernels of %s were rebuilt to wait for those ahead, as by cudaGridDependencySynchronize", filepath.Base(m.File)))
 	}
 	b.own.homes = append(b.own.homes, h)
 	for _, v := range m.Variables {
@@ -138,15 +144,14 @@ func (b *Builder) ParamBytes(id dag.TaskID) (bytes int) {
 func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 	t := b.Graph.Task(id)
 	k := b.Compiled.Of[t.Launch.Kernel]
-	traceable, words := b.Compiled.Modules[k.Module].PTX != nil, k.Words(t.Launch.Args)
+	h, words := b.own.homes[k.Module], k.Words(t.Launch.Args)
 	n, ok := b.own.index[t.Launch.Kernel]
 	if !ok {
-		h := b.own.homes[k.Module]
 		entry := plan.Kernel{Name: h.prefix + k.Symbol, Module: h.module, Cluster: k.Cluster[0] * k.Cluster[1] * k.Cluster[2]}
 		for _, p := range k.Params {
 			entry.Params = append(entry.Params, p.Offset)
 		}
-		if b.Traced && traceable {
+		if h.stamps {
 			entry.Params = append(entry.Params, 8*len(words), 8*len(words)+8)
 		}
 		n = len(b.Kernels)
@@ -160,7 +165,8 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 
 	launch := &plan.Launch{
 		Kernel: n, Blocks: t.Blocks, Threads: t.Threads, Shared: t.Shared, Grid: t.Launch.Grid, Block: t.Launch.Block,
-		Cooperative: t.Launch.Cooperative, Resident: t.Launch.Cooperative, Untraced: b.Traced && !traceable,
+		Cooperative: t.Launch.Cooperative, Resident: t.Launch.Cooperative, Untraced: b.Traced && !h.stamps,
+		Overlap: b.Compiled.Modules[k.Module].Waits && !t.Launch.Cooperative,
 	}
 	for _, word := range words {
 		if r, ok := word.Ref(); ok {
@@ -169,7 +175,7 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 			launch.Args = append(launch.Args, plan.Arg{Number: word.Int()})
 		}
 	}
-	if b.Traced && traceable {
+	if h.stamps {
 		launch.Args = append(launch.Args, plan.Arg{Pointer: plan.Log}, plan.Arg{Number: int(id)})
 	}
 	return launch

@@ -3,7 +3,9 @@ package build
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/kernels"
@@ -77,6 +79,12 @@ func (l *lifter) lift(t *dag.Task) (*liftedKernel, error) {
 	return lifted, nil
 }
 
+// roundsByAssembler reports whether a module's options change its results in a way that its PTX does not record.
+func roundsByAssembler(m *dag.Module) bool {
+	options := strings.Join(m.Options, " ")
+	return strings.Contains(options, "fmad") && (strings.EqualFold(filepath.Ext(m.File), ".ptx") || strings.Contains(options, "ptxas"))
+}
+
 // needsHost says why a kernel can be neither lifted nor launched from the device, if so.
 func needsHost(launch *dag.Launch, k *kernels.Kernel, module *kernels.Module) error {
 	switch {
@@ -86,6 +94,8 @@ func needsHost(launch *dag.Launch, k *kernels.Kernel, module *kernels.Module) er
 		return errors.New("it is cooperative")
 	case k.Cluster != [3]int{}:
 		return errors.New("it runs in clusters")
+	case roundsByAssembler(launch.Kernel.Module):
+		return errors.New("its rounding is set by an option to the assembler")
 	}
 	return nil
 }

@@ -10,8 +10,11 @@ type Overlap string
 
 // OverlapOption declares the option pdl.
 func OverlapOption(o *spec.Options) Overlap {
-	return Overlap(o.Choice("pdl", "programmatic dependent launch, on sm_90 and later; auto is where it pays", "auto", "true", "false"))
+	return Overlap(o.Choice("pdl", "programmatic dependent launch, on sm_90 and later; auto is where it pays, and true also adds its wait to kernel tasks", "auto", "true", "false"))
 }
+
+// Always reports whether even kernel tasks are to overlap, which changes their code.
+func (o Overlap) Always() bool { return o == "true" }
 
 // AllowOverlap builds the kernels for it, if it is wanted and the device has it.
 func (b *Builder) AllowOverlap(o Overlap) {

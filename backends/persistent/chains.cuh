@@ -1,0 +1,73 @@
+// A team of blocks runs a chain of tasks, one after another, and its workers take a task's blocks in turn. So a task of
+// many blocks starts and ends as cheaply as a task of one: nothing is claimed, and only a barrier is shared.
+// Every warp runs the loop here for every task, so each instruction in it counts.
+#pragma once
+#include "resident.cuh"
+
+namespace dagbench {
+
+// A team's first link is at its own index, and the rest follow one another.
+struct alignas(16) Link {
+  Task task;
+  u16 busy;     // the team's blocks that have work: the first so many
+  u16 signals;  // whether the next link awaits them, as it must unless both have the one block
+  u32 next;     // 0 ends the chain
+  u32 awaits;   // the signals of a run up to here, or 0 for no wait
+  u32 total;    // the signals of a whole run
+};
+
+// Orders the writes of a cluster's busy blocks before all its reads. One warp's release covers its block's writes.
+DAG_INLINE void cluster_barrier(bool busy) {
+  if (busy && threadIdx.x < 32) {
+    asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory");
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+  }
+  asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
+}
+
+// A team is a cluster, or else has a counter, which only ever rises.
+template <class S, class Bodies, class Worker>
+DAG_INLINE void follow_chain(const Link* links, u32* counters, u32 team_blocks, u32 run) {
+  __shared__ Link slots[2];
+  const Worker w;
+  Tracer<S, Worker> tracer(w, arrival_time<S>());
+  const u32 team = blockIdx.x / team_blocks, rank = blockIdx.x % team_blocks, workers = blockDim.x / Worker::kThreads;
+  u32* counter = counters + team * S::kCounterWords;
+  fetch<S>(&slots[0], links + team, threadIdx.x);
+  finish_fetch();
+  __syncthreads();
+  for (u32 turn = 0;; turn ^= 1) {
+    const Link& link = slots[turn];
+    const u32 busy = link.busy, next = link.next, signals = link.signals;
+    fetch<S>(&slots[turn ^ 1], links + next, threadIdx.x);
+    if (rank < busy) {
+      // Where registers allow, the task is read before the wait and not after it.
+      const Task early = link.task;
+      const Task& task = S::kEarlyArgs ? early : link.task;
+      if (!S::kCluster && link.awaits) {
+        const bool stuck = threadIdx.x == 0 && !await_count<S>(counter, (run - 1) * link.total + link.awaits, task.id);
+        if (__syncthreads_or(stuck)) break;
+      }
+      const Size size = size_of<S>(task);
+#pragma unroll 1
+      for (u32 block = w.index * busy + rank; block < size.blocks; block += workers * busy) {
+        Bodies::run(task, w, block, size, tracer);
+        // The next block reuses the shared memory.
+        if (S::kShared && block + workers * busy < size.blocks) w.sync();
+      }
+    }
+    if (!next) break;
+    finish_fetch();
+    __syncthreads();
+    if constexpr (S::kCluster) {
+      if (signals) cluster_barrier(rank < busy);
+    } else if (signals && rank < busy && threadIdx.x == 0) {
+      // The thread that will poll signals too, since early polls only slow the signals down.
+      count_up(counter);
+    }
+  }
+  tracer.leave();
+}
+
+}  // namespace dagbench

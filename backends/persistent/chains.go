@@ -1,0 +1,159 @@
+package persistent
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+var chainsEntry = codegen.Entry{Header: "chains.cuh", Function: "follow_chain", Parameters: "const Link* links, u32* counters, u64 team_blocks, u64 run"}
+
+var chainsMode = mode{name: "a team a chain", entry: chainsEntry, schedule: addChains}
+
+// linkRecord is the Link of chains.cuh.
+type linkRecord struct {
+	build.Task
+	busy, signals       uint16
+	next, awaits, total uint32
+}
+
+// components returns the sets of tasks that no edge joins, each in topological order.
+func components(g *dag.Graph) (sets [][]dag.TaskID) {
+	setOf := slices.Repeat([]int{-1}, g.Len())
+	for _, id := range g.Order() {
+		if setOf[id] < 0 {
+			setOf[id], sets = len(sets), append(sets, nil)
+			for stack := []dag.TaskID{id}; len(stack) > 0; stack = stack[1:] {
+				for _, other := range slices.Concat(g.Preds(stack[0]), g.Succs(stack[0])) {
+					if setOf[other] < 0 {
+						setOf[other], stack = setOf[id], append(stack, other)
+					}
+				}
+			}
+		}
+		sets[setOf[id]] = append(sets[setOf[id]], id)
+	}
+	return sets
+}
+
+// brief reports whether a task's blocks are known to do little but load and store.
+func brief(b *build.Builder, id dag.TaskID) bool { return b.Lifted(id) != nil && b.Lifted(id).Brief }
+
+func addChains(b *build.Builder, s *subgraph, workers pool) (blocks, perBlock int, args []plan.Arg) {
+	sets, cluster, widest := components(s.graph), b.Kernels[0].Cluster, int(slices.Max(s.shares))
+	teams := min(len(sets), max(1, workers.blocks/max(cluster, 1)))
+	size := cmp.Or(cluster, min(workers.blocks/teams, widest))
+	perBlock = max(1, min(workers.workers/(teams*size), b.Kernels[0].Workers, (widest+size-1)/size))
+	links := make([]linkRecord, teams, teams+len(s.ids)+stepsAhead)
+	for team := range teams {
+		var chain []dag.TaskID
+		for i := team; i < len(sets); i += teams {
+			chain = append(chain, sets[i]...)
+		}
+		// The first link goes to the team's own place, and the rest to the end.
+		own := linkChain(b, s, chain, size, perBlock, len(links))
+		links[team], links = own[0], append(links, own[1:]...)
+	}
+	links = append(links, make([]linkRecord, stepsAhead)...)
+	return teams * size, perBlock, []plan.Arg{
+		{Pointer: build.AddTasks(b, "links", links)}, {Pointer: b.Zeroed("counters", 4*counterWords*teams)}, {Number: size}, {Run: true},
+	}
+}
+
+// linkChain returns the links of a team's tasks. The second will be at that place in the table.
+func linkChain(b *build.Builder, s *subgraph, chain []dag.TaskID, blocks, perBlock, second int) []linkRecord {
+	links, total := make([]linkRecord, len(chain)), uint32(0)
+	for i, id := range chain {
+		// The fewer blocks have work, the faster their barrier, but only brief tasks lose nothing by sharing SMs.
+		busy := b.Blocks(s.ids[id])
+		if brief(b, s.ids[id]) {
+			busy = (busy + perBlock - 1) / perBlock
+		}
+		if links[i] = (linkRecord{Task: b.Task(s.ids[id]), busy: uint16(min(blocks, busy))}); i == 0 {
+			continue
+		}
+		before := &links[i-1]
+		if before.next = uint32(second + i - 1); before.busy > 1 || links[i].busy > 1 {
+			total += uint32(before.busy)
+			before.signals, links[i].awaits = 1, total
+		}
+	}
+	for i := range links {
+		links[i].total = total
+	}
+	return links
+}
+
+// fitTeams is fit for mode=chains, which also decides on clusters.
+func (p *planner) fitTeams(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) error {
+	b.Set("kCounterWords", counterWords)
+	b.Flag("kCluster", false)
+	b.Flag("kEarlyArgs", false)
+	if err := fit(b, k); err != nil {
+		return err
+	}
+	if k.Cluster = p.cluster(b, k, tasks); k.Cluster > 0 {
+		k.BlocksPerSM = 1
+		b.Flag("kCluster", true)
+	}
+	// Only a lifted kernel is sure to take its arguments by constant indices, which keeps them in registers.
+	if k.BlocksPerSM > 1 || slices.ContainsFunc(tasks, func(id dag.TaskID) bool {
+		return b.Lifted(id) == nil || len(b.Graph.Task(id).Args) > codegen.InlineArgs
+	}) {
+		return nil
+	}
+	b.Flag("kEarlyArgs", true)
+	early, err := b.Resources()
+	b.Flag("kEarlyArgs", early.Usage(k.Name).SpillBytes == 0)
+	return err
+}
+
+// clusterSize returns the blocks of the largest cluster that such a device is sure to have, or 0.
+func clusterSize(device cuda.Properties) int {
+	switch {
+	case device.Arch < 90 || device.SMs < 32:
+		return 0
+	case device.Arch < 110 && device.SMs >= 132:
+		return 16
+	}
+	return 8
+}
+
+// cluster returns the blocks in each team's cluster, or 0 for no clusters.
+func (p *planner) cluster(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) int {
+	// In microseconds: what a cluster's barrier saves, and a further round of brief blocks.
+	const saved, round = 0.25, 0.35
+	// Up to this many threads on an SM hardly slow each other, whatever they do.
+	const sparse = 256
+	all, teams, widest := p.pool(k, b.Device), len(components(b.Graph)), 1
+	for _, id := range tasks {
+		widest = max(widest, b.Blocks(id))
+	}
+	// A cluster is a power of two, and clusters leave some of the SMs unused.
+	room := min(max(1, b.Device.SMs*5/6/teams), all.blocks)
+	size := min(clusterSize(b.Device), 1<<bits.Len(uint(widest-1)), 1<<(bits.Len(uint(room))-1))
+	if p.clusters == "false" || size < 2 {
+		return 0
+	}
+	if p.clusters == "true" {
+		return size
+	}
+	inCluster, without, gain := size*k.Workers, max(1, all.workers/teams), 0.0
+	for _, id := range tasks {
+		blocks := b.Blocks(id)
+		if !brief(b, id) && (blocks > inCluster || blocks*k.Threads > size*sparse) {
+			return 0
+		}
+		gain += saved - round*float64((blocks-1)/inCluster-(blocks-1)/without)
+	}
+	if gain < 0 {
+		return 0
+	}
+	return size
+}

@@ -1,0 +1,70 @@
+package persistent
+
+import (
+	"slices"
+
+	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
+)
+
+// A mode is a way for workers to find their tasks.
+type mode struct {
+	name  string
+	entry codegen.Entry
+	// schedule adds a segment's tables. It returns the workers that it uses, and the kernel's arguments.
+	schedule func(*build.Builder, *subgraph, pool) (blocks, perBlock int, args []plan.Arg)
+}
+
+// chooseMode returns the mode for the tasks that have bodies. Queues need no costs, but hand out
+// a task of many blocks slowly, and so are the last resort for those.
+func (p *planner) chooseMode(b *build.Builder, tasks []dag.TaskID) mode {
+	costed, lifted, wide := true, false, 0
+	for _, id := range tasks {
+		costed, lifted = costed && b.Graph.Task(id).Cost > 0, lifted || b.Lifted(id) != nil
+		if b.Blocks(id) > 1 {
+			wide++
+		}
+	}
+	switch mostlyWide := 2*wide > len(tasks); {
+	case p.mode != "auto":
+		return map[string]mode{"static": staticMode, "queue": queueMode, "chains": chainsMode}[p.mode]
+	case mostlyWide && (lifted || !costed) && likeChains(b):
+		return chainsMode
+	case costed || mostlyWide && levelsAlike(b):
+		return staticMode
+	}
+	return queueMode
+}
+
+// likeChains reports whether the graph is a chain, or a few of the same bodies and grids, which can share a device evenly.
+func likeChains(b *build.Builder) bool {
+	sets := components(b.Graph)
+	for _, set := range sets {
+		for i, id := range set[1:] {
+			if !slices.Contains(b.Graph.Preds(id), set[i]) {
+				return false
+			}
+		}
+		if !slices.EqualFunc(set, sets[0], func(x, y dag.TaskID) bool { return alike(b, x, y) }) {
+			return false
+		}
+	}
+	return len(sets) <= b.Device.SMs/4
+}
+
+// levelsAlike reports whether each level's tasks can be taken to cost the same.
+func levelsAlike(b *build.Builder) bool {
+	for _, level := range b.Graph.Levels() {
+		level = slices.DeleteFunc(slices.Clone(level), b.ByHost)
+		if slices.ContainsFunc(level, func(id dag.TaskID) bool { return !alike(b, id, level[0]) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func alike(b *build.Builder, x, y dag.TaskID) bool {
+	return b.BodyOf(x) == b.BodyOf(y) && b.Blocks(x) == b.Blocks(y)
+}
