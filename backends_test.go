@@ -126,18 +126,19 @@ func TestWhatAGPULacksIsUnsupported(t *testing.T) {
 
 func TestBadBackendSpecs(t *testing.T) {
 	for spec, want := range map[string]string{
-		"dynpra":                      `did you mean "dynpar"`,
-		"dynpar:mode=fast":            "one of auto|task",
-		"dynpar:mode=task,scope=warp": "takes no scope",
-		"dynpar:mode=tail,coarsen=2":  "flattens nested tasks",
-		"streams:cuont=2":             `did you mean "count"`,
-		"streams:mode=serial,count=2": "has one stream",
-		"streams:connections=33":      "from 1 to 32",
-		"streams:chunk=1":             "at least 4096",
-		"graphs:mode=tasks,group=2":   "takes no group",
-		"persistent:workers=-1":       "whole number",
-		"fused:group":                 "not key=value",
-		"fused:pdl=true,pdl=false":    "given twice",
+		"dynpra":                             `did you mean "dynpar"`,
+		"dynpar:mode=fast":                   "one of auto|task",
+		"dynpar:mode=task,scope=warp":        "takes no scope",
+		"dynpar:mode=tail,coarsen=2":         "flattens nested tasks",
+		"streams:cuont=2":                    `did you mean "count"`,
+		"streams:mode=serial,count=2":        "has one stream",
+		"streams:connections=33":             "from 1 to 32",
+		"streams:chunk=1":                    "at least 4096",
+		"graphs:mode=tasks,group=2":          "takes no group",
+		"persistent:mode=queue,cluster=true": "takes no cluster",
+		"persistent:workers=-1":              "whole number",
+		"fused:group":                        "not key=value",
+		"fused:pdl=true,pdl=false":           "given twice",
 	} {
 		if _, err := dagbench.NewBackend(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v; want %q", spec, err, want)

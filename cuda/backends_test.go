@@ -98,6 +98,15 @@ func mixed(t *testing.T) *dag.Graph {
 	})
 }
 
+// withKernels has a kernel task with a variable that it changes, between two bodies.
+func withKernels(t *testing.T) *dag.Graph {
+	module := &dag.Module{File: "own.cu", Code: []byte("__device__ unsigned calls; __global__ void count(unsigned* p, char n) { *p = calls += n; }")}
+	return graph(t, func(b *dag.Builder, word dag.Ref, kernel func(dag.Task, ...dag.TaskID) dag.TaskID) {
+		launch := &dag.Launch{Kernel: &dag.Kernel{Module: module, Name: "count"}, Args: dag.Values(dag.Out(word), dag.Int(1))}
+		kernel(dag.Task{}, b.AddTask(dag.Task{Launch: launch}, kernel(dag.Task{})))
+	})
+}
+
 func withMachine(f *cuda.Fake, use func(*dagbench.Machine) error) error {
 	device, err := f.Open()
 	if err != nil {
@@ -196,6 +205,14 @@ func TestEachDriverCallFailsCleanly(t *testing.T) {
 	}, "streams:threads=3,priority=true")
 }
 
+func TestEachDriverCallForAKernelTaskFailsCleanly(t *testing.T) {
+	testenv.Toolkit(t)
+	g, backend := withKernels(t), dagbenchtest.Backend(t, "graphs").Backend
+	failEachCall(t, func(f *cuda.Fake) error {
+		return viaExecutable(t, f, g, backend, true, func(x backends.Executable) error { return cmp.Or(x.(backends.Claimer).Claim(), runOnce(x)) })
+	})
+}
+
 // The fake computes nothing, so the rows say little, and only the clean-up is checked.
 func TestMeasuringLeaksNothingWhenACallFails(t *testing.T) {
 	testenv.Toolkit(t)
@@ -219,7 +236,7 @@ func TestMeasuringLeaksNothingWhenACallFails(t *testing.T) {
 
 func TestRunsDoNotAllocate(t *testing.T) {
 	eachGPUMode(t, func(t *testing.T, backend backends.Backend) {
-		for _, g := range []*dag.Graph{wide(t), mixed(t)} {
+		for _, g := range []*dag.Graph{wide(t), mixed(t), withKernels(t)} {
 			err := viaExecutable(t, largeGPU(), g, backend, false, func(x backends.Executable) (err error) {
 				if n := testing.AllocsPerRun(20, func() { err = cmp.Or(err, runOnce(x)) }); n > 0 {
 					t.Errorf("%v allocations in a run of %d tasks", n, g.Len())

@@ -32,17 +32,21 @@ type planner struct {
 
 // New returns the backend that the options describe. The caller checks o.Err.
 func New(o *spec.Options) backends.Backend {
-	return &execute.Backend{Planner: &planner{
+	p := &planner{
 		mode:        o.Choice("mode", "chosen from the graph, lists made on the host, priority queues on the device, or a team of blocks for each chain", "auto", "static", "queue", "chains"),
 		clusters:    o.Choice("cluster", "make each chain's team a cluster, on sm_90 and later; auto is where it pays", "auto", "true", "false"),
 		workers:     o.Int("workers", 0, 0, 1<<20, "most workers; 0 is as many as can be resident"),
 		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
 		cooperative: o.Bool("cooperative", true, "have the driver promise that all blocks are resident at once"),
-	}}
+	}
+	if o.Has("cluster") && p.mode != "auto" && p.mode != "chains" {
+		o.Rejectf("mode=%s has no teams, so it takes no cluster", p.mode)
+	}
+	return &execute.Backend{Planner: p}
 }
 
 func (*planner) Knobs(s tune.Shape) []tune.Knob {
-	return []tune.Knob{tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs), tune.Switch(s.Deep, "cluster")}
+	return []tune.Knob{tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs), tune.Switch(s.Deep && s.Blocks > s.Width, "cluster")}
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {

@@ -1,0 +1,133 @@
+package dagbench_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/dagbenchtest"
+	"github.com/dagbench/dagbench/internal/execute"
+	"github.com/dagbench/dagbench/internal/plan"
+	"github.com/dagbench/dagbench/internal/testenv"
+)
+
+var ownModule = &dag.Module{File: "own.cu", Variables: []dag.Variable{{Name: "factor", Data: []byte{3, 0, 0, 0}}}, Code: []byte(`
+__constant__ unsigned factor;
+__global__ void scale(unsigned* x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= factor; }
+__global__ void slow(unsigned* x) { for (unsigned i = 0; i < x[0]; i++) x[1 + threadIdx.x] += x[i]; }
+__global__ void placed(unsigned* x) { asm("mov.u32 %0, %%smid;" : "=r"(x[blockIdx.x])); }
+`)}
+
+// chainsOf returns that many unconnected chains of the named kernels, each with that many blocks of 256 threads.
+func chainsOf(tb testing.TB, chains, blocks int, names ...string) *dag.Graph {
+	var b dag.Builder
+	kernels := map[string]*dag.Kernel{}
+	for chain := range chains {
+		x := b.AddBuffer(dag.Buffer{Name: fmt.Sprint("x", chain), Len: 256 * blocks, Output: true, Fill: func(_ uint64, data []byte) { data[4] = 1 }})
+		var after []dag.TaskID
+		for _, name := range names {
+			kernels[name] = cmp.Or(kernels[name], &dag.Kernel{Module: ownModule, Name: name})
+			launch := &dag.Launch{Kernel: kernels[name], Grid: [3]int{blocks}, Block: [3]int{256}, Args: dag.Values(dag.InOut(x.At(0)))}
+			after = []dag.TaskID{b.AddTask(dag.Task{Launch: launch}, after...)}
+		}
+	}
+	g, err := b.Build()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return g
+}
+
+func planKernels(tb testing.TB, spec string, g *dag.Graph, arch int) (*plan.Plan, error) {
+	backend := dagbenchtest.Backend(tb, spec).Backend.(*execute.Backend)
+	p, _, err := backend.MakePlan(g, plan.Assumed(cuda.Typical(arch)), func() (*cuda.Toolkit, error) { return testenv.Toolkit(tb), nil })
+	return p, err
+}
+
+func TestWhatEachBackendDoesWithKernels(t *testing.T) {
+	line, lines := chainsOf(t, 1, 4, "scale", "placed", "scale"), chainsOf(t, 2, 4, "scale", "placed", "scale")
+	for _, c := range []struct {
+		spec  string
+		graph *dag.Graph
+		// own counts the host's launches of the user's machine code.
+		own, linked   int
+		summary, note string
+	}{
+		{"streams", line, 3, 0, "a kernel a task", ""},
+		{"streams:pdl=true", line, 3, 0, "a kernel a task", "rebuilt to wait"},
+		{"graphs", line, 3, 0, "a node a task", ""},
+		{"fused", line, 1, 0, "lifted: 1 of 2", "kernel placed is launched whole, by the host: it uses its place in the hardware (%smid)"},
+		{"persistent", line, 1, 0, "lifted: 1 of 2", "kernel placed is launched whole, by the host"},
+		{"dynpar", line, 0, 1, "ordered levels, pool: 2048", ""},
+		{"dynpar", lines, 0, 1, "lifted: 1 of 2", "kernel placed is launched whole, by the device"},
+		{"dynpar:mode=task", lines, 0, 1, "a child a task", ""},
+	} {
+		p, err := planKernels(t, c.spec, c.graph, 90)
+		if err != nil {
+			t.Fatal(err)
+		}
+		own, notes := 0, strings.Join(p.Notes, "; ")
+		for _, op := range slices.Concat(p.Ops, p.Ops[0].Graph) {
+			if op.Launch == nil || p.Kernels[op.Launch.Kernel].Module == 0 {
+				continue
+			}
+			if own++; op.Launch.Overlap != strings.Contains(c.spec, "pdl=true") {
+				t.Errorf("%s: task %d overlaps: %v", c.spec, op.Task, op.Launch.Overlap)
+			}
+		}
+		if own != c.own || len(p.Code.Linked) != c.linked || !strings.Contains(p.Summary, c.summary) || !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
+			t.Errorf("%s: %d launched whole, %d linked, %q, %q; want %+v", c.spec, own, len(p.Code.Linked), p.Summary, notes, c)
+		}
+		// However a module's kernels run, they share one copy of its variables.
+		if variables := slices.DeleteFunc(p.Tables, func(t plan.Table) bool { return !strings.HasSuffix(t.Name, "factor") }); len(variables) != 1 || variables[0].Module != 1-c.linked {
+			t.Errorf("%s: variables %+v", c.spec, variables)
+		}
+	}
+}
+
+func TestABackendThatLiftsNothingIsUnsupported(t *testing.T) {
+	for _, spec := range []string{"fused", "persistent"} {
+		if _, err := planKernels(t, spec, chainsOf(t, 1, 4, "placed"), 90); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "%smid") {
+			t.Errorf("%s: got %v", spec, err)
+		}
+	}
+}
+
+func TestPersistentKeepsToAClusterOnlyWhereItPays(t *testing.T) {
+	for _, c := range []struct {
+		kernel               string
+		chains, blocks, arch int
+		want                 string
+	}{
+		{"scale", 1, 64, 90, "a cluster a chain"},
+		{"scale", 1, 64, 80, "a team a chain"},
+		{"scale", 1, 512, 90, "a team a chain"}, // too many rounds
+		{"slow", 1, 16, 90, "a cluster a chain"},
+		{"slow", 1, 64, 90, "a team a chain"}, // they might slow each other
+		{"scale", 100, 4, 90, "static lists"},
+	} {
+		p, err := planKernels(t, "persistent", chainsOf(t, c.chains, c.blocks, c.kernel, c.kernel), c.arch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.HasPrefix(p.Summary, c.want) {
+			t.Errorf("%+v: got %s", c, p.Summary)
+		}
+	}
+}
+
+// More kernels than the pool has slots, each of which takes three in mode=task.
+func TestThousandsOfChildKernelsOnGPU(t *testing.T) {
+	m := dagbenchtest.GPU(t)
+	for _, spec := range []string{"dynpar:mode=task", "dynpar:mode=task,pending=2048", "dynpar:mode=ordered,pending=2048", "dynpar:mode=tail"} {
+		g := chainsOf(t, 100, 1, slices.Repeat([]string{"scale"}, 30)...)
+		if row := dagbenchtest.Verify(t, m, g, dagbenchtest.Backend(t, spec)); row.DeviceLaunches < g.Len() {
+			t.Errorf("%s: %d device launches for %d kernels", spec, row.DeviceLaunches, g.Len())
+		}
+	}
+}
