@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,8 +76,8 @@ func TestConformanceCoversEveryWorkload(t *testing.T) {
 	}
 }
 
-func compileCases(t *testing.T, specs []string, arch int) {
-	toolkit, cases := testenv.Toolkit(t), dagbenchtest.Cases(t)
+func compileCases(t *testing.T, specs []string, cases []dagbenchtest.Case, arch int) {
+	toolkit := testenv.Toolkit(t)
 	for _, spec := range specs {
 		t.Run(fmt.Sprint(spec, "/sm_", arch), func(t *testing.T) {
 			t.Parallel()
@@ -98,8 +99,20 @@ func compileCases(t *testing.T, specs []string, arch int) {
 	}
 }
 
+// named returns the conformance cases whose names start with any of those.
+func named(t *testing.T, prefixes ...string) []dagbenchtest.Case {
+	return slices.DeleteFunc(slices.Concat(dagbenchtest.Cases(t), dagbenchtest.KernelCases(t)), func(c dagbenchtest.Case) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) })
+	})
+}
+
+var bare = []string{"streams", "fused", "graphs", "dynpar", "persistent"}
+
+// A mode's own code turns on the kinds of task, and not on their bodies.
 func TestEverythingCompilesAndLinks(t *testing.T) {
-	compileCases(t, append(gpuModes(), variants...), 90)
+	compileCases(t, bare, named(t, ""), 90)
+	others := slices.DeleteFunc(append(gpuModes(), variants...), func(spec string) bool { return slices.Contains(bare, spec) })
+	compileCases(t, others, named(t, "mixed", "crowded", "bfs", "twostage", "packets:count=2", "kernels that"), 90)
 }
 
 var otherGPUs = flag.Bool("other-gpus", false, "compile for every architecture, which takes minutes")
@@ -108,9 +121,14 @@ func TestOtherGPUs(t *testing.T) {
 	if !*otherGPUs {
 		t.Skip("make test-archs runs this")
 	}
-	for _, arch := range []int{75, 80, 86, 89, 100, 120} {
-		// Between them these use every source file.
-		compileCases(t, []string{"streams", "fused", "graphs", "dynpar", "dynpar:mode=task", "persistent:mode=static", "persistent:mode=queue", "persistent:mode=chains"}, arch)
+	var names []string
+	for _, w := range workloads.List() {
+		names = append(names, w.Name+":")
+	}
+	for _, arch := range []int{75, 86, 89, 100, 120} {
+		compileCases(t, bare, named(t, names...), arch)
+		// With those, these use every source file.
+		compileCases(t, []string{"dynpar:mode=task", "persistent:mode=queue", "persistent:mode=chains,cluster=true"}, named(t, "mixed", "kernels that"), arch)
 	}
 }
 

@@ -15,10 +15,13 @@ import (
 //go:embed timer.cu
 var timerSource string
 
-// learnCosts measures what launches cost on the machine's GPU, unless that is
-// known. What cannot be measured keeps its default, and what went wrong is left
-// for a backend to report.
-func (m *Machine) learnCosts() {
+// LearnCosts times the launches of the machine's GPU for the planners, which takes a second or two, unless
+// that has been done for its kind and driver. Measure calls it; Prepare and Case use what is known, or else an
+// H100's figures. What cannot be timed keeps those, and what went wrong is left for a backend to report.
+func (m *Machine) LearnCosts() {
+	if m.Device() == nil {
+		return
+	}
 	c, known := costs.Of(m.Device())
 	if known {
 		return

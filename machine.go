@@ -49,8 +49,7 @@ func Open(ordinal int) (*Machine, error) {
 	return m, nil
 }
 
-// OnDevice returns a machine that takes over an open device. The first time
-// that it meets a GPU and driver, it takes a second or two to time their launches.
+// OnDevice returns a machine that takes over an open device.
 func OnDevice(device *cuda.Device) (*Machine, error) {
 	toolkit, err := cuda.FindToolkitFor(device.Arch, device.Driver)
 	if err != nil {
@@ -62,7 +61,6 @@ func OnDevice(device *cuda.Device) (*Machine, error) {
 	}
 	m := Host()
 	m.harness = harness.Harness{Device: device, Toolkit: toolkit, Serial: serial}
-	m.learnCosts()
 	return m, nil
 }
 
@@ -86,6 +84,9 @@ func (m *Machine) Close() (err error) {
 // Measure verifies and times g on each backend, as harness.Harness.Measure
 // does, after giving its synthetic tasks their bodies.
 func (m *Machine) Measure(ctx context.Context, workload string, g *dag.Graph, entries []harness.Entry, o harness.Options) ([]result.Row, error) {
+	if !o.Once {
+		m.LearnCosts()
+	}
 	c, err := m.Case(ctx, workload, g)
 	if err != nil {
 		return nil, err

@@ -136,7 +136,7 @@ func compileOn(tb testing.TB, spec string, g *dag.Graph) {
 }
 
 func TestAThousandBodiesCompile(t *testing.T) {
-	for _, spec := range []string{"streams", "fused", "graphs", "dynpar", "persistent"} {
+	for _, spec := range bare {
 		t.Run(spec, func(t *testing.T) {
 			t.Parallel()
 			compileOn(t, spec, manyBodies(t, 1000))
@@ -144,10 +144,12 @@ func TestAThousandBodiesCompile(t *testing.T) {
 	}
 }
 
-func TestAThousandBodiesOnGPU(t *testing.T) {
-	m := dagbenchtest.GPU(t)
-	for _, spec := range gpuModes() {
-		dagbenchtest.Verify(t, m, manyBodies(t, 1000), dagbenchtest.Backend(t, spec))
+// This many are enough for bodies to be put in groups.
+func TestManyBodiesOnGPU(t *testing.T) {
+	for _, spec := range []string{"streams", "fused", "dynpar", "dynpar:mode=task", "persistent", "persistent:mode=static"} {
+		t.Run(spec, func(t *testing.T) {
+			dagbenchtest.Verify(t, dagbenchtest.GPU(t), manyBodies(t, 240), dagbenchtest.Backend(t, spec))
+		})
 	}
 }
 

@@ -309,7 +309,7 @@ func TestCostsAreMeasuredOnceForEachGPU(t *testing.T) {
 		f := largeGPU()
 		f.Name = fmt.Sprint("new in process ", os.Getpid())
 		t.Setenv("DAGBENCH_CACHE", t.TempDir())
-		if err := withMachine(f, func(*dagbench.Machine) error { return nil }); err != nil || f.Launches > 0 != measures {
+		if err := withMachine(f, func(m *dagbench.Machine) error { m.LearnCosts(); return nil }); err != nil || f.Launches > 0 != measures {
 			t.Errorf("%d launches, error %v; want launches: %v", f.Launches, err, measures)
 		}
 		requireTidy(t, f)

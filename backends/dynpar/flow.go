@@ -46,7 +46,7 @@ type (
 	edgeRecord struct{ task, preds uint32 }
 	nodeRecord struct {
 		firstEdge, edges, kernel, threads, shared uint32
-		arrivals, finished, parents               uint32
+		_                                         [3]uint32 // the device's counts
 		slots, totals                             plan.Pointer
 	}
 	flowRecord struct {

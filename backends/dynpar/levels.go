@@ -39,8 +39,8 @@ func (v *levels) pendingAtOnce() int {
 type gridRecord struct {
 	tasks, chains, call                    plan.Pointer
 	count, blocks, threads, shared, kernel uint32
-	sized, task, arrivals                  uint32
-	_                                      uint64
+	sized, task                            uint32
+	_                                      [3]uint32
 }
 
 func (v *levels) starts(b *build.Builder, segments segment.Partition, budget int) []plan.Launch {

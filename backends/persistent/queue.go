@@ -32,7 +32,7 @@ type (
 		build.Task
 		share      shareRecord
 		successors plan.Pointer
-		count, ran uint32
+		count, _   uint32
 	}
 	cursorsRecord struct {
 		available  [priorities]uint32
@@ -41,9 +41,9 @@ type (
 		head, tail [priorities]uint32
 	}
 	queuesRecord struct {
-		now, start                   cursorsRecord
-		jobs, entries, arrivals      plan.Pointer
-		jobCount, workers, exited, _ uint32
+		now, start              cursorsRecord
+		jobs, entries, arrivals plan.Pointer
+		jobCount, workers, _, _ uint32
 	}
 )
 

@@ -42,7 +42,8 @@ const (
 	// FaultVariable points to the word of host memory where kernels report a fault.
 	FaultVariable = "dagbench_fault"
 	// LogVariable points to the trace's log, and ClockKernel stores the kernels' time, in a traced plan.
-	LogVariable, ClockKernel = "dagbench_log", "dagbench_clock"
+	LogVariable = "dagbench_log"
+	ClockKernel = "dagbench_clock"
 	// LaunchesVariable counts device-side launches, in a plan with a Pool.
 	LaunchesVariable = "dagbench_launches"
 )

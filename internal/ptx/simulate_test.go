@@ -325,13 +325,13 @@ func (t *thread) execute() {
 	case s.op == "red" && t.has("max"):
 		t.store(t.operand(0), element, max(t.load(t.operand(0), element), t.operand(1)))
 	case s.op == "activemask":
-		t.set(1<<(t.index%32))
+		t.set(1 << (t.index % 32))
 	case s.op == "mov" && len(t.parts(0)) == 2:
 		n := t.operand(1)
 		t.assign(t.parts(0)[0][0], n)
 		t.assign(t.parts(0)[1][0], n>>(4*size))
 	case s.op == "mov" && len(t.parts(1)) == 2:
-		t.set(t.value(t.parts(1)[0])|t.value(t.parts(1)[1])<<(4*size))
+		t.set(t.value(t.parts(1)[0]) | t.value(t.parts(1)[1])<<(4*size))
 	default:
 		var in [4]uint64
 		for i := range s.operands[1:] {

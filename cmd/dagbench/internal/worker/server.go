@@ -47,6 +47,8 @@ func (s *server) load(ctx context.Context, job *Job) error {
 	if err == nil && job.Once {
 		// Calibration would launch kernels of its own, and a profiler would distort their times.
 		g, err = workloads.Realize(g, workloads.Nominal())
+	} else if err == nil {
+		s.machine.LearnCosts()
 	}
 	if err == nil {
 		s.loaded, err = s.machine.Case(ctx, job.Workload, g)
