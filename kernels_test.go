@@ -90,6 +90,18 @@ func TestWhatEachBackendDoesWithKernels(t *testing.T) {
 	}
 }
 
+func TestOneFunctionUnderTwoNamesGetsTheMostSharedMemory(t *testing.T) {
+	b := chainsOf(t, 1, 1, "scale", "_Z5scalePj").Edit()
+	b.Task(0).Shared, b.Task(1).Shared = 100<<10, 30<<10
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p, err := planKernels(t, "streams", g, 90); err != nil || len(p.Kernels) != 1 || p.Kernels[0].Shared != 100<<10 {
+		t.Errorf("got %+v, %v", p, err)
+	}
+}
+
 func TestABackendThatLiftsNothingIsUnsupported(t *testing.T) {
 	for _, spec := range []string{"fused", "persistent"} {
 		if _, err := planKernels(t, spec, chainsOf(t, 1, 4, "placed"), 90); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "%smid") {

@@ -234,6 +234,24 @@ func TestMeasuringLeaksNothingWhenACallFails(t *testing.T) {
 	}
 }
 
+func TestMachineCodeCanBeTracedBetweenBodies(t *testing.T) {
+	binary, err := testenv.Toolkit(t).Compile(cuda.Source{Text: `extern "C" __global__ void nothing() {}`, Arch: 90})
+	if err != nil {
+		t.Fatal(err)
+	}
+	launch := &dag.Launch{Kernel: &dag.Kernel{Module: &dag.Module{File: "own.cubin", Code: binary.Image}, Name: "nothing"}}
+	g := graph(t, func(b *dag.Builder, _ dag.Ref, kernel func(dag.Task, ...dag.TaskID) dag.TaskID) {
+		kernel(dag.Task{}, b.AddTask(dag.Task{Launch: launch}, kernel(dag.Task{})))
+	})
+	eachGPUMode(t, func(t *testing.T, backend backends.Backend) {
+		f := largeGPU()
+		if err := viaExecutable(t, f, g, backend, true, runOnce); err != nil {
+			t.Error(err)
+		}
+		requireTidy(t, f)
+	})
+}
+
 func TestRunsDoNotAllocate(t *testing.T) {
 	eachGPUMode(t, func(t *testing.T, backend backends.Backend) {
 		for _, g := range []*dag.Graph{wide(t), mixed(t), withKernels(t)} {

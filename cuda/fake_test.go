@@ -380,7 +380,11 @@ func (f *Fake) addNode(graph handle, after []Node, check func()) (node Node, err
 }
 
 func (f *Fake) addLaunch(graph handle, after []Node, l *Call) (Node, error) {
-	return f.addNode(graph, after, func() { f.checkLaunch(l) })
+	node, err := f.addNode(graph, after, func() { f.checkLaunch(l) })
+	if err == nil {
+		f.objects[handle(node)].name = "kernel"
+	}
+	return node, err
 }
 
 func (f *Fake) addCopy(graph, _ handle, after []Node, c Copy) (Node, error) {
@@ -396,7 +400,11 @@ func (f *Fake) addRecord(graph handle, after []Node, event handle) (Node, error)
 }
 
 func (f *Fake) addOverlap(_ handle, from, to Node) error {
-	return f.do("addOverlap", func() { f.get("node", handle(from)); f.get("node", handle(to)) })
+	return f.do("addOverlap", func() {
+		if f.get("node", handle(from)).name != "kernel" || f.get("node", handle(to)).name != "kernel" {
+			f.complain("a programmatic edge must join two kernels")
+		}
+	})
 }
 
 func (f *Fake) instantiate(graph handle) (exec handle, err error) {

@@ -65,6 +65,9 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	return finish(b, g, b.TaskOps(), "a node a task")
 }
 
+// justAKernel reports whether an op is one node, which is a kernel. One that is untraced lies between two events.
+func justAKernel(op plan.Op) bool { return op.Launch != nil && !op.Launch.Untraced }
+
 // finish makes one CUDA graph from the op of each task in nodes. A kernel overlaps the
 // one before it only where neither has another neighbour on that side, as it would in a stream.
 func finish(b *build.Builder, nodes *dag.Graph, ops []plan.Op, name string) (*plan.Plan, error) {
@@ -80,7 +83,7 @@ func finish(b *build.Builder, nodes *dag.Graph, ops []plan.Op, name string) (*pl
 		for _, p := range before {
 			op.After = append(op.After, place[p])
 		}
-		if op.Launch != nil && (len(before) != 1 || succs[before[0]] != 1 || ops[before[0]].Launch == nil) {
+		if op.Launch != nil && (len(before) != 1 || succs[before[0]] != 1 || !justAKernel(op) || !justAKernel(ops[before[0]])) {
 			op.Launch.Overlap = false
 		}
 		graph[i], place[id] = op, i

@@ -24,7 +24,7 @@ type ownKernels struct {
 	variables map[dag.BufferID]plan.Pointer
 	lifted    map[*dag.Body]*ptx.Lifted
 	// index and entries give those that are launched whole a place among the plan's kernels.
-	index   map[*dag.Kernel]int
+	index   map[symbol]int
 	entries map[int]plan.Kernel
 	summary string
 }
@@ -50,9 +50,9 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 	}
 	b.own = ownKernels{
 		set: b.Compiled, children: o.Children, variables: map[dag.BufferID]plan.Pointer{}, lifted: map[*dag.Body]*ptx.Lifted{},
-		index: map[*dag.Kernel]int{}, entries: map[int]plan.Kernel{},
+		index: map[symbol]int{}, entries: map[int]plan.Kernel{},
 	}
-	l := lifter{b.Facts, g.Edit(), map[liftedShape]*liftedKernel{}, map[variable]dag.BufferID{}}
+	l := lifter{b.Facts, g.Edit(), map[liftedShape]*liftedKernel{}, map[symbol]dag.BufferID{}}
 	linked, whole, ownWork := make([]bool, len(b.Compiled.Modules)), map[*dag.Kernel]bool{}, false
 	for id := range dag.TaskID(g.Len()) {
 		t := l.graph.Task(id)
@@ -94,7 +94,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 
 // addModule adds one of the set's modules, with the variables that are set, written or used by bodies.
 // A linked one joins the generated code, so that all its kernels still share its variables.
-func (b *Builder) addModule(n int, linked bool, used map[variable]dag.BufferID) (err error) {
+func (b *Builder) addModule(n int, linked bool, used map[symbol]dag.BufferID) (err error) {
 	m, h := b.Compiled.Modules[n], home{module: len(b.Plan.Modules) + 1, stamps: b.Compiled.Modules[n].Stamps}
 	if linked {
 		code := m.PTX
@@ -113,7 +113,7 @@ func (b *Builder) addModule(n int, linked bool, used map[variable]dag.BufferID) 
 	}
 	b.own.homes = append(b.own.homes, h)
 	for _, v := range m.Variables {
-		buffer, isUsed := used[variable{n, v.Symbol}]
+		buffer, isUsed := used[symbol{n, v.Symbol}]
 		if !isUsed && !v.Written && v.Data == nil {
 			continue
 		}
@@ -145,7 +145,7 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 	t := b.Graph.Task(id)
 	k := b.Compiled.Of[t.Launch.Kernel]
 	h, words := b.own.homes[k.Module], k.Words(t.Launch.Args)
-	n, ok := b.own.index[t.Launch.Kernel]
+	n, ok := b.own.index[symbol{k.Module, k.Symbol}]
 	if !ok {
 		entry := plan.Kernel{Name: h.prefix + k.Symbol, Module: h.module, Cluster: k.Cluster[0] * k.Cluster[1] * k.Cluster[2]}
 		for _, p := range k.Params {
@@ -155,7 +155,7 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 			entry.Params = append(entry.Params, 8*len(words), 8*len(words)+8)
 		}
 		n = len(b.Kernels)
-		b.own.index[t.Launch.Kernel], b.own.entries[n] = n, entry
+		b.own.index[symbol{k.Module, k.Symbol}], b.own.entries[n] = n, entry
 		b.Kernels = append(b.Kernels, codegen.Kernel{Name: entry.Name, Linked: h.module == 0})
 	}
 	entry := b.own.entries[n]

@@ -19,7 +19,7 @@ type lifter struct {
 	graph  *dag.Builder
 	lifted map[liftedShape]*liftedKernel
 	// variables gives each variable that a body uses a stand-in buffer, for its arguments to point to.
-	variables map[variable]dag.BufferID
+	variables map[symbol]dag.BufferID
 }
 
 type liftedShape struct {
@@ -33,9 +33,10 @@ type liftedKernel struct {
 	err  error
 }
 
-type variable struct {
+// A symbol is a kernel or variable of one of the compiled modules.
+type symbol struct {
 	module int
-	symbol string
+	name   string
 }
 
 var notInNames = regexp.MustCompile(`\W+`)
@@ -69,10 +70,10 @@ func (l *lifter) lift(t *dag.Task) (*liftedKernel, error) {
 	for _, word := range gridWords {
 		t.Args = append(t.Args, dag.Int(int(word)))
 	}
-	for _, symbol := range lifted.Variables {
-		v := variable{k.Module, symbol}
+	for _, name := range lifted.Variables {
+		v := symbol{k.Module, name}
 		if _, ok := l.variables[v]; !ok {
-			l.variables[v] = l.graph.AddBuffer(dag.Buffer{Name: fmt.Sprintf("\x00%d %s", k.Module, symbol), Len: 1})
+			l.variables[v] = l.graph.AddBuffer(dag.Buffer{Name: fmt.Sprintf("\x00%d %s", k.Module, name), Len: 1})
 		}
 		t.Args = append(t.Args, dag.In(l.variables[v].At(0)))
 	}
