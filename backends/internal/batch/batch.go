@@ -21,8 +21,8 @@ type Options struct {
 	Chains bool
 	// Local lets the two ends of a thread-local edge share their threads.
 	Local bool
-	// WideAlone gives a grid of its own, and so its own block size and registers,
-	// to a task that fills the device. SizedAlone does so for a device-sized task.
+	// WideAlone keeps a task that fills the device to a grid of its like, and so to its own
+	// block size and registers. SizedAlone gives a device-sized task a grid of its own.
 	WideAlone, SizedAlone bool
 }
 
@@ -111,8 +111,17 @@ func (p *planner) links() (next []dag.TaskID, local map[dag.TaskID]bool) {
 
 func (p *planner) alone(s *chain) bool {
 	t := p.graph.Task(s.tasks[0])
-	return t.Kind() != dag.BodyTask || s.local || p.SizedAlone && t.Size != nil ||
-		p.WideAlone && p.builder.Blocks(s.tasks[0]) >= p.builder.Device.SMs
+	return t.Kind() != dag.BodyTask || s.local || p.SizedAlone && t.Size != nil
+}
+
+// A company is the tasks that may share a grid. The zero value is all that are not wide.
+type company struct{ body, threads, shared int }
+
+func (p *planner) companyOf(id dag.TaskID) company {
+	if t := p.graph.Task(id); p.WideAlone && p.builder.Blocks(id) >= p.builder.Device.SMs {
+		return company{int(p.builder.BodyOf(id)), t.Threads, t.Shared}
+	}
+	return company{}
 }
 
 // gather makes grids of chains that are independent, longest first so that
@@ -120,7 +129,8 @@ func (p *planner) alone(s *chain) bool {
 func (p *planner) gather(members []int32) []Grid {
 	slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(p.chains[b].time, p.chains[a].time) })
 	var grids []Grid
-	open, blocks := -1, 0
+	type openGrid struct{ index, blocks int }
+	open := map[company]*openGrid{}
 	for _, m := range members {
 		s := &p.chains[m]
 		work := s.time * estimate.Share(p.graph.Task(s.tasks[0]), &p.builder.Device)
@@ -128,12 +138,14 @@ func (p *planner) gather(members []int32) []Grid {
 			grids = append(grids, Grid{Chains: [][]dag.TaskID{s.tasks}, Local: s.local, Time: s.time, work: work})
 			continue
 		}
-		need := p.builder.Blocks(s.tasks[0])
-		if open < 0 || len(grids[open].Chains) == p.Group || blocks+need > math.MaxInt32 {
-			open, blocks, grids = len(grids), 0, append(grids, Grid{})
+		need, company := p.builder.Blocks(s.tasks[0]), p.companyOf(s.tasks[0])
+		o := open[company]
+		if o == nil || len(grids[o.index].Chains) == p.Group || o.blocks+need > math.MaxInt32 {
+			o, grids = &openGrid{index: len(grids)}, append(grids, Grid{})
+			open[company] = o
 		}
-		blocks += need
-		grid := &grids[open]
+		o.blocks += need
+		grid := &grids[o.index]
 		grid.Chains, grid.work = append(grid.Chains, s.tasks), grid.work+work
 		grid.Time = max(grid.Time, s.time, grid.work)
 	}

@@ -90,6 +90,30 @@ func TestChoices(t *testing.T) {
 	}
 }
 
+func TestWideTasksShareAGridOnlyWithTheirLike(t *testing.T) {
+	var b dag.Builder
+	f, g := &dag.Body{Name: "f"}, &dag.Body{Name: "g"}
+	for _, task := range []dag.Task{{Body: f, Blocks: 500}, {Body: f, Blocks: 600}, {Body: g, Blocks: 500}, {Body: f, Blocks: 500, Threads: 64}, {Body: f}, {Body: g}} {
+		task.Cost = 1
+		b.AddTask(task)
+	}
+	graph, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	builder, err := build.New("test", graph, testenv.H100(), build.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got [][]dag.TaskID
+	for _, grid := range Levels(builder, builder.Segments(), Options{WideAlone: true}, 2).Grids {
+		got = append(got, grid.Tasks())
+	}
+	if want := [][]dag.TaskID{{0, 1}, {2}, {3}, {4, 5}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("grids %v; want %v", got, want)
+	}
+}
+
 func TestLayout(t *testing.T) {
 	testenv.Layouts(t, nil, map[string]reflect.Type{"Chain": reflect.TypeFor[chainRecord]()})
 }
