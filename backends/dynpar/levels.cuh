@@ -25,11 +25,26 @@ DAG_INLINE bool launch_grid(const Grid& g, Last last, cudaStream_t stream) {
   return launched(g.task);
 }
 
-// Not inlined, or every kernel would hold a launch of every other.
 template <class S>
-__device__ __noinline__ void launch_behind(Grid* next, bool sized) {
+DAG_INLINE void launch_next(Grid* next, bool sized) {
   const Grid g = *next;
   if (g.blocks && g.sized == sized) count_launches(launch_grid<S>(g, next + 1, cudaStreamTailLaunch));
+}
+
+template <class S>
+__device__ __noinline__ void call_launch_next(Grid* next, bool sized) {
+  launch_next<S>(next, sized);
+}
+
+// Inlined, every kernel holds a launch of every other. That is worth it for a few: a call can double the time of the
+// launching block's task.
+template <class S>
+DAG_INLINE void launch_behind(Grid* next, bool sized) {
+  if constexpr (S::Children::kCount <= 32) {
+    launch_next<S>(next, sized);
+  } else {
+    call_launch_next<S>(next, sized);
+  }
 }
 
 // A tail launch starts when this whole grid has ended, and frees its place in the pool, so a chain has no limit.
