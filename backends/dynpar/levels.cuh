@@ -36,11 +36,13 @@ __device__ __noinline__ void call_launch_next(Grid* next, bool sized) {
   launch_next<S>(next, sized);
 }
 
-// Inlined, every kernel holds a launch of every other. That is worth it for a few: a call can double the time of the
-// launching block's task.
+// Inlined, every kernel holds a launch of every other, so only a few may have it that way.
+template <class S>
+constexpr bool kInlineLaunch = S::Children::kCount <= 32;
+
 template <class S>
 DAG_INLINE void launch_behind(Grid* next, bool sized) {
-  if constexpr (S::Children::kCount <= 32) {
+  if constexpr (kInlineLaunch<S>) {
     launch_next<S>(next, sized);
   } else {
     call_launch_next<S>(next, sized);
@@ -56,7 +58,12 @@ DAG_INLINE void run_and_launch_next(const Task* tasks, const Chain* chains, u32 
     asm volatile("prefetch.global.L2 [%0];" ::"l"(tasks));
     launch_behind<S>(next, false);
   }
-  __syncwarp();
+  // A warp left split would run its task twice over. After a call, only a barrier joins it again.
+  if constexpr (kInlineLaunch<S>) {
+    __syncwarp();
+  } else if (blockIdx.x == 0) {
+    __syncthreads();
+  }
   run_grid<S, Bodies, Worker>(tasks, chains, count, false);
   if (S::kSized && next->sized) {
     __syncthreads();
