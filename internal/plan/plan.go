@@ -75,7 +75,7 @@ type Stream struct {
 	Thread int  `json:"thread"`
 }
 
-// An Op is one piece of work. One of its first four fields is set.
+// An Op is one step of a run. One of its first four fields is set.
 type Op struct {
 	Launch *Launch `json:"launch,omitempty"`
 	Copy   *Copy   `json:"copy,omitempty"`
