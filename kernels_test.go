@@ -102,6 +102,22 @@ func TestOneFunctionUnderTwoNamesGetsTheMostSharedMemory(t *testing.T) {
 	}
 }
 
+func TestPTXForOneGPUIsLiftedAndNeverLinked(t *testing.T) {
+	const text = ".version 8.0\n.target sm_90a\n.address_size 64\n.visible .entry nothing() { ret; }"
+	var b dag.Builder
+	b.AddTask(dag.Task{Launch: &dag.Launch{Kernel: &dag.Kernel{Module: &dag.Module{File: "own.ptx", Code: []byte(text)}, Name: "nothing"}}})
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p, err := planKernels(t, "dynpar", g, 90); err != nil || p.Code.Linked != nil || !strings.HasSuffix(p.Summary, "lifted: 1 of 1") {
+		t.Errorf("got %+v, %v", p, err)
+	}
+	if _, err := planKernels(t, "dynpar:mode=task", g, 90); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "one GPU alone") {
+		t.Errorf("mode=task: got %v", err)
+	}
+}
+
 func TestABackendThatLiftsNothingIsUnsupported(t *testing.T) {
 	for _, spec := range []string{"fused", "persistent"} {
 		if _, err := planKernels(t, spec, chainsOf(t, 1, 4, "placed"), 90); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "%smid") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
+	"slices"
 
 	"github.com/dagbench/dagbench/backends/internal/batch"
 	"github.com/dagbench/dagbench/backends/internal/build"
@@ -12,6 +13,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/codegen"
+	"github.com/dagbench/dagbench/internal/kernels"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
@@ -32,9 +34,9 @@ type strategy interface {
 }
 
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	// Loop is the shape of a nested task's parent grid. Kernels are lifted to share grids, which those in a line never do.
+	// Loop is the shape of a nested task's parent grid.
 	o := build.Options{Nested: codegen.Loop, Lower: true, Children: true}
-	if o.Lift = p.mode == "aggregate" || p.mode == "auto" && facts.Compiled != nil && len(g.Levels()) < g.Len(); p.byLevels() {
+	if o.Lift = p.mode == "aggregate" || p.mode == "auto" && facts.Compiled != nil && liftingGains(g, facts.Compiled); p.byLevels() {
 		o.Nested = codegen.Flat
 	}
 	b, err := build.New("dynpar", g, facts, o)
@@ -56,6 +58,11 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 		return nil, err
 	}
 	return b.Finish(fmt.Sprintf("%s, pool: %d", name, slots))
+}
+
+// liftingGains reports whether kernels could share grids, which those in a line never do, or cannot be children as they are.
+func liftingGains(g *dag.Graph, compiled *kernels.Set) bool {
+	return len(g.Levels()) < g.Len() || slices.ContainsFunc(compiled.Modules, func(m *kernels.Module) bool { return m.PTX != nil && m.PTX.Specific })
 }
 
 func (p *planner) byLevels() bool { return p.mode == "tail" || p.mode == "ordered" }

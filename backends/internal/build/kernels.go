@@ -1,6 +1,7 @@
 package build
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -40,7 +41,16 @@ type home struct {
 // child reports whether a kernel task that was not lifted is launched from the device.
 func (o *ownKernels) child(l *dag.Launch) bool {
 	k := o.set.Of[l.Kernel]
-	return o.children && needsHost(l, k, o.set.Modules[k.Module]) == nil
+	return o.children && notAChild(l, k, o.set.Modules[k.Module]) == nil
+}
+
+// notAChild says why a kernel cannot be launched from the device, if so.
+func notAChild(launch *dag.Launch, k *kernels.Kernel, module *kernels.Module) error {
+	err := needsHost(launch, k, module)
+	if err == nil && module.PTX.Specific {
+		return errors.New("its PTX is for one GPU alone, and is not linked with the device runtime")
+	}
+	return err
 }
 
 // placeKernels lifts the kernel tasks of g if o says so, and adds their modules and variables to the plan.
@@ -61,7 +71,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 			continue
 		}
 		launch, k := t.Launch, b.Compiled.Of[t.Launch.Kernel]
-		reason := needsHost(launch, k, b.Compiled.Modules[k.Module])
+		reason := notAChild(launch, k, b.Compiled.Modules[k.Module])
 		if o.Lift {
 			var lifted *liftedKernel
 			if lifted, reason = l.lift(t); reason == nil {
