@@ -9,6 +9,7 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/kernels"
 )
 
 // A Backend is one way of running graphs, with its options already chosen.
@@ -35,10 +36,8 @@ type Launcher interface {
 // Prepare is b.Prepare, but keeps kernel tasks from a backend that is no Launcher.
 func Prepare(b Backend, g *dag.Graph, t Target) (Executable, error) {
 	if l, ok := b.(Launcher); !ok || !l.RunsKernelTasks() {
-		for id := range dag.TaskID(g.Len()) {
-			if g.Task(id).Kind() == dag.KernelTask {
-				return nil, Unsupportedf("task %q is a CUDA kernel, and this backend runs only bodies", g.Name(id))
-			}
+		if id, found := kernels.FirstTask(g); found {
+			return nil, Unsupportedf("task %q is a CUDA kernel, and this backend runs only bodies", g.Name(id))
 		}
 	}
 	return b.Prepare(g, t)

@@ -12,8 +12,8 @@ import (
 // A shape is how the resident kernel fills an SM.
 type shape struct{ workers, blocks int }
 
-// A block has 16 barriers and a worker takes two. The scheduler needs some shared memory too.
-const mostWorkers, ownShared = 8, 4096
+// A block has 16 barriers and a worker takes two.
+const mostWorkers = 8
 
 // mostInBlock returns how many workers a block can hold.
 func mostInBlock(b *build.Builder, k *codegen.Kernel) int {
@@ -22,19 +22,19 @@ func mostInBlock(b *build.Builder, k *codegen.Kernel) int {
 	if k.Entry == chainsEntry && k.Threads > dag.WarpSize {
 		most--
 	}
-	return min(most, b.Device.ThreadsPerBlock/k.Threads, (b.Device.SharedPerBlock-ownShared)/max(k.WorkerShared(), 1))
+	return min(most, b.Device.ThreadsPerBlock/k.Threads, (b.Device.SharedPerBlock-build.SchedulerShared)/max(k.WorkerShared(), 1))
 }
 
 // shapes lists the ways to fill an SM, from the most workers to the most registers for each.
 func shapes(b *build.Builder, k *codegen.Kernel) ([]shape, error) {
 	device, shared, full := b.Device, k.WorkerShared(), mostInBlock(b, k)
-	room := device.SharedPerBlock - ownShared
+	room := device.SharedPerBlock - build.SchedulerShared
 	if shared > room {
 		return nil, backends.Unsupportedf("a task needs %d bytes of shared memory, and the scheduler leaves %d", k.Shared, room)
 	}
 	var list []shape
 	// Two blocks on an SM hide which workers are neighbours, which matters only if they slow each other.
-	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+ownShared) <= room && 2*2*mostWorkers <= device.BarriersPerSM()
+	fitsTwice := 2*full*k.Threads <= device.ThreadsPerSM && 2*(full*shared+build.SchedulerShared) <= room && 2*2*mostWorkers <= device.BarriersPerSM()
 	if fitsTwice && !contended(b.Graph) && widest(b) > full*device.SMs {
 		list = append(list, shape{full, 2})
 	}

@@ -53,10 +53,7 @@ func (b *Backend) MakePlan(g *dag.Graph, facts plan.Facts, toolkit func() (*cuda
 		}
 		return compile(t)
 	}
-	for id := dag.TaskID(0); int(id) < g.Len() && facts.Compiled == nil; id++ {
-		if g.Task(id).Kind() != dag.KernelTask {
-			continue
-		}
+	if _, found := kernels.FirstTask(g); found && facts.Compiled == nil {
 		if err := timed(func(t *cuda.Toolkit) (err error) {
 			facts.Compiled, err = kernels.Compile(g, t, kernels.Options{Arch: facts.Device.Arch, Traced: facts.Traced, Waiting: b.Waiting})
 			return err

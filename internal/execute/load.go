@@ -46,10 +46,10 @@ func (x *executable) load(p *plan.Plan, binary *cuda.Binary, t backends.Target) 
 		s.Defer(t.Device.ShrinkPending)
 		s.Fail(t.Device.SetPending(p.Pool))
 	}
-	l.upload(p.Tables)
+	l.upload()
 	if s.Err() == nil {
-		l.describe(p.Kernels, binaries)
-		l.bind(p)
+		l.describe(binaries)
+		l.bind()
 	}
 	return s.Err()
 }
@@ -72,8 +72,10 @@ func (l *loader) address(p plan.Pointer) cuda.Ptr {
 	return l.memory.Addresses[index].Add(offset)
 }
 
-func (l *loader) upload(tables []plan.Table) {
-	for _, t := range tables {
+func (l *loader) upload() {
+	largest := 0
+	for _, t := range l.plan.Tables {
+		largest = max(largest, t.Bytes)
 		if t.Variable {
 			l.tables = append(l.tables, l.modules[t.Module].Global(t.Name))
 		} else {
@@ -82,8 +84,8 @@ func (l *loader) upload(tables []plan.Table) {
 	}
 	// A stretch at a time, so that the copy stays in cache and a large table is not held twice.
 	const stretch = 1 << 20
-	words := make([]uint64, stretch/8)
-	for i, t := range tables {
+	words := make([]uint64, (min(stretch, largest)+7)/8)
+	for i, t := range l.plan.Tables {
 		for at, pointers := 0, t.Pointers; at < t.Bytes && (t.Data != nil || !t.Variable); at += stretch {
 			data := cuda.Bytes(words)[:min(stretch, t.Bytes-at)]
 			clear(data[copy(data, t.Data[min(at, len(t.Data)):]):])
@@ -102,12 +104,12 @@ func (l *loader) upload(tables []plan.Table) {
 }
 
 // describe reports the hungriest kernel's registers, and the occupancy of the block with most of the work.
-func (l *loader) describe(kernels []plan.Kernel, binaries []cuda.Binary) {
+func (l *loader) describe(binaries []cuda.Binary) {
 	most := -1.0
 	for n, k := range l.kernels {
-		for _, use := range kernels[n].Uses {
+		for _, use := range l.plan.Kernels[n].Uses {
 			l.info.Registers = max(l.info.Registers, k.Registers)
-			l.info.SpillBytes = max(l.info.SpillBytes, binaries[kernels[n].Module].Usage(k.Name).SpillBytes)
+			l.info.SpillBytes = max(l.info.SpillBytes, binaries[l.plan.Kernels[n].Module].Usage(k.Name).SpillBytes)
 			resident := k.ResidentBlocks(use.Threads, use.Shared)
 			if resident == 0 {
 				l.scope.Fail(backends.Unsupportedf("a block of %s, with %d threads and %d bytes of shared memory, does not fit on an SM",
@@ -122,7 +124,8 @@ func (l *loader) describe(kernels []plan.Kernel, binaries []cuda.Binary) {
 }
 
 // bind turns the plan's ops into each thread's calls.
-func (l *loader) bind(p *plan.Plan) {
+func (l *loader) bind() {
+	p := l.plan
 	for _, s := range p.Streams {
 		l.streams = append(l.streams, l.scope.Stream(s.Urgent))
 		for len(l.threads) <= s.Thread {

@@ -78,6 +78,16 @@ type Param struct {
 	takes               paramType
 }
 
+// FirstTask returns g's first kernel task, and false if it has none.
+func FirstTask(g *dag.Graph) (dag.TaskID, bool) {
+	for id := range dag.TaskID(g.Len()) {
+		if g.Task(id).Kind() == dag.KernelTask {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
 // Compile compiles each module that a task of g uses, and checks every kernel task's arguments
 // and block. Code that is for another architecture gives an error that matches errors.ErrUnsupported.
 func Compile(g *dag.Graph, toolkit *cuda.Toolkit, o Options) (*Set, error) {

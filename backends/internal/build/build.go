@@ -15,6 +15,9 @@ import (
 // leastArch is the first with the memory model that the kernels rely on.
 const leastArch = 70
 
+// SchedulerShared is the bytes of a block's shared memory that are kept for a scheduler's own state.
+const SchedulerShared = 4096
+
 // A Builder is a plan in the making.
 type Builder struct {
 	*codegen.Module

@@ -17,9 +17,8 @@ import (
 
 // ownKernels is what has become of the graph's own kernels.
 type ownKernels struct {
-	set      *kernels.Set
 	children bool
-	// homes says where each of the set's modules is loaded.
+	// homes says where each of the compiled modules is loaded.
 	homes []home
 	// variables are the places that the stand-in buffers of lifted kernels lead to.
 	variables map[dag.BufferID]plan.Pointer
@@ -39,9 +38,9 @@ type home struct {
 }
 
 // child reports whether a kernel task that was not lifted is launched from the device.
-func (o *ownKernels) child(l *dag.Launch) bool {
-	k := o.set.Of[l.Kernel]
-	return o.children && notAChild(l, k, o.set.Modules[k.Module]) == nil
+func (b *Builder) child(l *dag.Launch) bool {
+	k := b.Compiled.Of[l.Kernel]
+	return b.own.children && notAChild(l, k, b.Compiled.Modules[k.Module]) == nil
 }
 
 // notAChild says why a kernel cannot be launched from the device, if so.
@@ -59,7 +58,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 		return g, nil
 	}
 	b.own = ownKernels{
-		set: b.Compiled, children: o.Children, variables: map[dag.BufferID]plan.Pointer{}, lifted: map[*dag.Body]*ptx.Lifted{},
+		children: o.Children, variables: map[dag.BufferID]plan.Pointer{}, lifted: map[*dag.Body]*ptx.Lifted{},
 		index: map[symbol]int{}, entries: map[int]plan.Kernel{},
 	}
 	l := lifter{b.Facts, g.Edit(), map[liftedShape]*liftedKernel{}, map[symbol]dag.BufferID{}}
@@ -80,7 +79,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 			}
 		}
 		by := "the host"
-		if b.own.child(launch) {
+		if b.child(launch) {
 			by, linked[k.Module], ownWork = "the device", true, true
 		}
 		if reason != nil && !whole[launch.Kernel] && (o.Lift || o.Children) {
@@ -102,7 +101,7 @@ func (b *Builder) placeKernels(g *dag.Graph, o Options) (*dag.Graph, error) {
 	return l.graph.Build()
 }
 
-// addModule adds one of the set's modules, with the variables that are set, written or used by bodies.
+// addModule adds one of the compiled modules, with the variables that are set, written or used by bodies.
 // A linked one joins the generated code, so that all its kernels still share its variables.
 func (b *Builder) addModule(n int, linked bool, used map[symbol]dag.BufferID) (err error) {
 	m, h := b.Compiled.Modules[n], home{module: len(b.Plan.Modules) + 1, stamps: b.Compiled.Modules[n].Stamps}

@@ -43,8 +43,6 @@ var notInNames = regexp.MustCompile(`\W+`)
 
 // lift gives a kernel task a body, or says why it must be launched whole.
 func (l *lifter) lift(t *dag.Task) (*liftedKernel, error) {
-	// A scheduler keeps its own state in shared memory too.
-	const reserved = 4096
 	launch, k := t.Launch, l.facts.Compiled.Of[t.Launch.Kernel]
 	module, gridWords := l.facts.Compiled.Modules[k.Module], ptx.GridWords(launch.Grid)
 	if err := needsHost(launch, k, module); err != nil {
@@ -62,7 +60,7 @@ func (l *lifter) lift(t *dag.Task) (*liftedKernel, error) {
 	if lifted.err != nil {
 		return nil, lifted.err
 	}
-	if shared := t.Shared + lifted.Shared; shared > l.facts.Device.SharedPerBlock-reserved {
+	if shared := t.Shared + lifted.Shared; shared > l.facts.Device.SharedPerBlock-SchedulerShared {
 		return nil, fmt.Errorf("its %d bytes of shared memory leave none for a scheduler", shared)
 	}
 	t.Launch, t.Body, t.Args = nil, lifted.body, k.Words(launch.Args)

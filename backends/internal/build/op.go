@@ -59,7 +59,7 @@ func (b *Builder) OnStreams(streams streamplan.Placement, ops []plan.Op) {
 // ByHost reports whether only the host can issue a task: a copy to or from itself, or a kernel launched whole.
 func (b *Builder) ByHost(id dag.TaskID) bool {
 	if l := b.Graph.Task(id).Launch; l != nil {
-		return !b.own.child(l)
+		return !b.child(l)
 	}
 	return segment.IsCopy(b.Graph, id)
 }
