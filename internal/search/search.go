@@ -31,7 +31,7 @@ type Search struct {
 	InTime func() bool
 	// Runs is how many runs share a set-up, or zero for so many that it does not count.
 	Runs int
-	// It climbs from each bare backend, and from the Widest best specs that are within the ratio Near of the first.
+	// It climbs from each bare backend, and from each one's Widest best specs that are within the ratio Near of the lead.
 	Near   float64
 	Widest int
 
@@ -99,18 +99,27 @@ func (s *Search) Beats(rival, holder string) bool {
 
 func isBare(backend string) bool { return backend == spec.Name(backend) }
 
+// footholds returns the specs to climb from, best first.
+func (s *Search) footholds() []string {
+	contenders, taken := []string{}, map[string]int{}
+	for _, backend := range s.Contenders(s.Near, len(s.Shown)) {
+		if taken[spec.Name(backend)]++; taken[spec.Name(backend)] <= s.Widest {
+			contenders = append(contenders, backend)
+		}
+	}
+	return slices.DeleteFunc(s.Ranked(s.Shown), func(backend string) bool { return !isBare(backend) && !slices.Contains(contenders, backend) })
+}
+
 // climb adds an option at a time, to the best spec first. It takes a step only
 // for a real gain, so that no option is chosen for nothing.
 func (s *Search) climb(ctx context.Context) error {
-	contenders := s.Contenders(s.Near, s.Widest)
-	open := slices.DeleteFunc(slices.Clone(s.Shown), func(backend string) bool { return !isBare(backend) && !slices.Contains(contenders, backend) })
-	for open = s.Ranked(open); len(open) > 0; open = s.Ranked(open) {
-		from, reach := open[0], s.Near
+	for open := s.footholds(); len(open) > 0; {
+		from, lead, reach := open[0], s.Ranked(s.Shown)[0], s.Near
 		if open = open[1:]; isBare(from) {
 			reach = farthest
 		}
 		next := slices.DeleteFunc(s.Space.Neighbours(from), func(backend string) bool { return s.asked[backend] })
-		if len(next) == 0 || s.cost(from) > reach*s.cost(s.Ranked(s.Shown)[0]) || !s.InTime() {
+		if len(next) == 0 || s.cost(from) > reach*s.cost(lead) || !s.InTime() {
 			continue
 		}
 		if err := s.skim(ctx, append([]string{from}, next...)); err != nil {
@@ -118,8 +127,14 @@ func (s *Search) climb(ctx context.Context) error {
 		}
 		// The first may lead by luck, on too few samples to beat anything.
 		next = s.Ranked(next)
-		if i := slices.IndexFunc(next, func(rival string) bool { return s.Beats(rival, from) }); i >= 0 {
-			s.show(next[i])
+		i := slices.IndexFunc(next, func(rival string) bool { return s.Beats(rival, from) })
+		if i < 0 {
+			continue
+		}
+		// A step that only catches up is often on its way to the leader's own plan, so it waits for the others' turns.
+		if s.show(next[i]); s.Beats(next[i], lead) {
+			open = slices.Insert(open, 0, next[i])
+		} else {
 			open = append(open, next[i])
 		}
 	}

@@ -120,3 +120,25 @@ func TestSetUpLeavesOutWhatIsDoneAhead(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+// b's second mode leads to the best. Three of a's are ahead of it, and each of those has a step that only catches up.
+func TestOneBackendDoesNotUseUpTheTime(t *testing.T) {
+	skim, rounds := skimmer(map[string][]float64{
+		"a": {80}, "a:mode=m": {84}, "a:mode=m,x=1": {80}, "a:mode=n": {85}, "a:mode=n,x=1": {80},
+		"b": {83}, "b:mode=m": {86}, "b:mode=m,y=1": {70}, "b:mode=m,y=1,x=1": {60}, "c": {110},
+	}), 0
+	s := Search{
+		Space: Space{[][]string{{"a", "a:mode=m", "a:mode=n", "b", "b:mode=m", "c"}}, neighbours}, Near: 1.5, Widest: 2,
+		InTime: func() bool { return rounds < 6 },
+		Skim: func(ctx context.Context, specs []string) ([]result.Row, error) {
+			rounds++
+			return skim(ctx, specs)
+		},
+	}
+	if err := s.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Ranked(s.Shown); got[0] != "b:mode=m,y=1,x=1" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -39,7 +39,7 @@ type Search struct {
 
 // Run returns an error if the context ends, or if no backend gives a verified result.
 func (s *Search) Run(ctx context.Context) (*Advice, error) {
-	s.found = search.Search{Space: s.Space, Skim: s.skim, InTime: s.inTime, Runs: s.Runs, Near: 1.5, Widest: 4}
+	s.found = search.Search{Space: s.Space, Skim: s.skim, InTime: s.inTime, Runs: s.Runs, Near: 1.5, Widest: 3}
 	if err := s.found.Run(ctx); err != nil {
 		return nil, err
 	}
