@@ -21,7 +21,7 @@ struct Levels {
 };
 
 extern "C" {
-__constant__ Levels dagbench_levels;
+__device__ Levels dagbench_levels;  // not __constant__, for the reason in task.cuh
 __device__ u32 dagbench_arrivals;  // of the blocks of a grid that the next must wait for
 }
 
@@ -94,9 +94,9 @@ extern "C" __global__ void dynpar_parent(u64 place, u64 budget);
 // ended.
 template <class S>
 DAG_INLINE void queue_grids(u32 place, u64 budget) {
-  const Grid* grids = dagbench_levels.grids;
+  const auto [grids, loops] = dagbench_levels;
   u32 queued = 0, read = kNone;
-  for (Grid g; (place = follow<S>(dagbench_levels.loops, place, queued == 0)) != kNone;) {
+  for (Grid g; (place = follow<S>(loops, place, queued == 0)) != kNone;) {
     if (!is_test<S>(place) && place != read) g = grids[place];
     if (is_test<S>(place) || queued == budget || (queued && g.sized)) {
       dynpar_parent<<<1, 1, 0, cudaStreamTailLaunch>>>(place, budget);
