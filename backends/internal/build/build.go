@@ -45,7 +45,7 @@ type Options struct {
 	Lower, Lift bool
 	// Children has kernels launch the kernel tasks that are left, where CUDA allows.
 	Children bool
-	// StoreRecords has TaskOp pass an address where it can. A record as a parameter costs the host 0.25 us more
+	// StoreRecords has TaskOp pass an address where it can. A record as a parameter costs the host 0.1 to 0.2 us more
 	// a launch, but one that is loaded costs registers, which matter to a grid with several blocks on an SM.
 	StoreRecords bool
 	// Repeater repeats loops, and Ahead is the turns that it may make before it knows that they are needed.
