@@ -121,7 +121,7 @@ func TestSetUpLeavesOutWhatIsDoneAhead(t *testing.T) {
 	}
 }
 
-// b's second mode leads to the best. Three of a's are ahead of it, and each of those has a step that only catches up.
+// b's second mode leads to the best. All of a's specs are ahead of it, and its modes have steps that only catch up.
 func TestOneBackendDoesNotUseUpTheTime(t *testing.T) {
 	skim, rounds := skimmer(map[string][]float64{
 		"a": {80}, "a:mode=m": {84}, "a:mode=m,x=1": {80}, "a:mode=n": {85}, "a:mode=n,x=1": {80},
