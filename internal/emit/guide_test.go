@@ -147,7 +147,7 @@ func TestTheGuidesLoopGivesTheProgramsHashOnGPU(t *testing.T) {
 	command := work + "/dagbench"
 	program := work + "/stepper"
 	step := work + "/step"
-	succeed(t, nil, "go", "build", "-o", command, "../../cmd/dagbench")
+	testenv.BuildCommand(t, command)
 	succeed(t, nil, "nvcc", "-O3", fmt.Sprint("-arch=sm_", arch), stepper+"/stepper.cu", "-o", program)
 	hash := succeed(t, nil, program)
 	if !strings.HasPrefix(hash, "hash=") {

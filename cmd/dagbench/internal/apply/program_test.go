@@ -21,10 +21,7 @@ import (
 
 // This file builds the command and testdata/program.cpp, and runs the one with the other.
 
-var (
-	build    = flag.Bool("build", false, "build the rewriter and a stand-in for the driver")
-	prebuilt = flag.String("dagbench", "", "the path of a built command, for a machine without Go")
-)
+var build = flag.Bool("build", false, "build the rewriter and a stand-in for the driver")
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -46,13 +43,7 @@ func newRig(tb testing.TB, arch int) rig {
 	tools, err := inject.NewTools(testenv.Toolkit(tb), tb.TempDir(), os.DirFS("testdata"))
 	must(tb, err)
 	r := rig{Tools: tools}
-	getCommand := exec.Command("go", "build", "-o", r.path("dagbench"), "../..")
-	if *prebuilt != "" {
-		getCommand = exec.Command("cp", *prebuilt, r.path("dagbench"))
-	}
-	if out, err := getCommand.CombinedOutput(); err != nil {
-		tb.Fatalf("%v: %s", err, out)
-	}
+	testenv.BuildCommand(tb, r.path("dagbench"))
 	r.nvcc(tb, arch, "kernels.cu -cubin -lineinfo -o proved.cubin")
 	r.nvcc(tb, arch, "kernels.cu -cubin -DNO_VARIABLES -o bare.cubin")
 	r.nvcc(tb, arch, "kernels.cu -fatbin -o kernels.fatbin")
