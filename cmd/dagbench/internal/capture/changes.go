@@ -22,6 +22,8 @@ type series struct {
 	// values holds integers or, with isFloat, the bits of doubles.
 	values  []int
 	isFloat bool
+	// origin is, for an offset, that of the start of its allocation.
+	origin int
 	// isGuess is set if the number is a field of a struct, and so may be of another type, or junk in the padding.
 	isGuess bool
 	// needsMoreMemory is set for an integer of a task that is given a larger allocation in some other iteration.
@@ -316,7 +318,12 @@ func (c comparer) comparePointer(at int, r referent, index int, name, about stri
 		c.found.moves = append(c.found.moves, m)
 	}
 
-	s := series{change: recording.Change{Of: recording.Offset, At: index}, name: name + "_offset", about: "the offset of " + about}
+	s := series{
+		change: recording.Change{Of: recording.Offset, At: index},
+		origin: own.From,
+		name:   name + "_offset",
+		about:  "the offset of " + about,
+	}
 	c.add(s, func(p *tracedPart) int {
 		switch {
 		case !isElsewhere(p):

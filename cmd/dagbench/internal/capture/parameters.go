@@ -140,8 +140,7 @@ func (g *group) parameter(recorded int) (p recording.Parameter, factors []int) {
 	}
 	i := g.leader()
 	if i < 0 {
-		lowest := slices.Min(g.steps)
-		return recording.Parameter{Name: first.name + "_index", Value: -lowest, Max: slices.Max(g.steps) - lowest}, g.factors
+		return g.index(recorded)
 	}
 	leader := g.members[i]
 	for _, factor := range g.factors {
@@ -149,6 +148,19 @@ func (g *group) parameter(recorded int) (p recording.Parameter, factors []int) {
 	}
 	p = recording.Parameter{Name: leader.name, Value: leader.values[recorded], Min: slices.Min(leader.values), Max: slices.Max(leader.values)}
 	return p, factors
+}
+
+// index returns a parameter that counts the first member in units of its factor. For a pointer that picks a row of a
+// table, that is the row's number, which the program has at hand, whichever rows were seen.
+func (g *group) index(recorded int) (p recording.Parameter, factors []int) {
+	first := g.members[0]
+	sign := cmp.Compare(g.factors[0], 0)
+	for _, factor := range g.factors {
+		factors = append(factors, sign*factor)
+	}
+	value := (first.values[recorded] - first.origin) / factors[0]
+	ends := []int{value + sign*slices.Min(g.steps), value + sign*slices.Max(g.steps)}
+	return recording.Parameter{Name: first.name + "_index", Value: value, Min: slices.Min(ends), Max: slices.Max(ends)}, factors
 }
 
 // addParameter adds a group's parameter, unless its range could take a task out of its allocations or past a limit.
