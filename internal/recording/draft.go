@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"encoding/gob"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/dagbench/dagbench/internal/compile/footprint"
 )
@@ -23,11 +26,22 @@ func (p *Proof) SaveDraft(dir, footprintsFile string) error {
 	return cmp.Or(p.Save(dir), gob.NewEncoder(&encoded).Encode(footprints), os.WriteFile(footprintsFile, encoded.Bytes(), 0o600))
 }
 
+// A Draft is a recording that is still being made. Its files are mapped, so it takes no memory beyond the page cache.
+type Draft struct {
+	*Proof
+	mappings [][]byte
+}
+
 // OpenDraft reads what SaveDraft wrote. It trusts the footprints and the data, so it is not for a user's recording.
-func OpenDraft(dir, footprintsFile string) (*Proof, error) {
-	r, err := (&folder{trustsData: true}).open(dir)
+func OpenDraft(dir, footprintsFile string) (*Draft, error) {
+	d := &Draft{}
+	r, err := (&folder{readData: d.mapData}).open(dir)
 	if err != nil {
 		return nil, err
+	}
+	// The compile cache may keep a module's code for longer than the draft is open.
+	for i := range r.Modules {
+		r.Modules[i].Cubin.Bytes = bytes.Clone(r.Modules[i].Cubin.Bytes)
 	}
 	encoded, err := os.ReadFile(footprintsFile)
 	if err != nil {
@@ -42,5 +56,31 @@ func OpenDraft(dir, footprintsFile string) (*Proof, error) {
 			footprints[i] = nil
 		}
 	}
-	return r.proofFrom(r.readModules(), footprints), nil
+	d.Proof = r.proofFrom(r.readModules(), footprints)
+	return d, nil
+}
+
+func (d *Draft) mapData(f *folder, name string) ([]byte, error) {
+	file, err := f.root.Open(filepath.Join(dataDir, name))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // it is only read
+	info, err := file.Stat()
+	if err != nil || info.Size() == 0 {
+		return nil, err
+	}
+	contents, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
+	if err == nil {
+		d.mappings = append(d.mappings, contents)
+	}
+	return contents, err
+}
+
+// Close unmaps the draft's data, which must not be used again.
+func (d *Draft) Close() (err error) {
+	for _, contents := range d.mappings {
+		err = cmp.Or(err, unix.Munmap(contents))
+	}
+	return err
 }

@@ -133,7 +133,7 @@ func Replaceable(dir string) error {
 }
 
 // Open reads and checks the recording in a folder. No symbolic link may lead out of the folder.
-func Open(dir string) (*Recording, error) { return new(folder).open(dir) }
+func Open(dir string) (*Recording, error) { return (&folder{readData: (*folder).readChecked}).open(dir) }
 
 // A folder reads the files of one recording, within its limit of size.
 type folder struct {
@@ -141,8 +141,8 @@ type folder struct {
 	// remaining is the number of bytes that may still be read.
 	remaining int
 	memory    hostmem.Meter
-	// trustsData skips the sums of the data files.
-	trustsData bool
+	// readData returns the contents of the data file with that name.
+	readData func(f *folder, name string) ([]byte, error)
 }
 
 func (f *folder) open(dir string) (_ *Recording, err error) {
@@ -170,6 +170,16 @@ func (f *folder) read(name string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	return f.root.ReadFile(name)
+}
+
+// readChecked reads a data file, and checks its sum.
+func (f *folder) readChecked(name string) ([]byte, error) {
+	path := filepath.Join(dataDir, name)
+	contents, err := f.read(path, f.remaining)
+	if err == nil && sumOf(contents) != name {
+		return nil, fmt.Errorf("%s does not have the sum that it is named by", path)
+	}
+	return contents, err
 }
 
 func (f *folder) recording() (*Recording, error) {
@@ -217,13 +227,11 @@ func (f *folder) decode(manifest []byte, r *Recording) error {
 	loaded := map[string][]byte{}
 	for _, d := range r.allData() {
 		contents, ok := loaded[d.name]
-		if path := filepath.Join(dataDir, d.name); !ok {
+		if !ok {
 			var err error
-			contents, err = f.read(path, f.remaining)
+			contents, err = f.readData(f, d.name)
 			if err != nil {
 				return err
-			} else if !f.trustsData && sumOf(contents) != d.name {
-				return fmt.Errorf("%s does not have the sum that it is named by", path)
 			}
 		}
 		d.Bytes = contents

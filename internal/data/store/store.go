@@ -73,10 +73,14 @@ func (s *Store) Write(id dag.BufferID, data []byte) error {
 }
 
 // Read returns a copy of a buffer's contents.
-func (s *Store) Read(id dag.BufferID) ([]byte, error) {
+func (s *Store) Read(id dag.BufferID) ([]byte, error) { return s.ReadInto(nil, id) }
+
+// ReadInto is Read, but reuses the memory of spare if that is large enough.
+func (s *Store) ReadInto(spare []byte, id dag.BufferID) ([]byte, error) {
 	if s.Host[id] != nil {
-		return slices.Clone(s.Host[id]), nil
+		return append(spare[:0], s.Host[id]...), nil
 	}
-	data := make([]byte, s.graph.Buffers()[id].Bytes())
+	bytes := s.graph.Buffers()[id].Bytes()
+	data := slices.Grow(spare[:0], bytes)[:bytes]
 	return data, s.device.Read(data, s.Addresses[id])
 }

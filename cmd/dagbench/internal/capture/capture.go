@@ -13,7 +13,7 @@
 //     to follow an address of the program's (stale.go).
 //  4. Reorder. Replays in other orders verify the edges that those accesses imply (relax.go).
 //
-// Each replay runs in a child process (replay.go). tools.go builds the two libraries from their embedded source.
+// Replays run in a child process (replayer.go and replay.go). tools.go builds the two libraries from their embedded source.
 // refusal.go and diagnose.go say where and why a region cannot be recorded.
 package capture
 
@@ -94,7 +94,8 @@ func (p Program) Run(ctx context.Context, toolkit *cuda.Toolkit) (r *recording.R
 	}
 
 	draftDir := filepath.Join(work, "draft")
-	player := replayer{draftDir: draftDir, outDir: filepath.Join(work, "replay"), device: p.Device, timeout: p.Timeout}
+	player := &replayer{draftDir: draftDir, outDir: filepath.Join(work, "replay"), device: p.Device, timeout: p.Timeout}
+	defer player.stop()
 	if err := p.analyse(ctx, d, t, player); err != nil {
 		return nil, status, d.log.explain(err)
 	}
@@ -238,13 +239,17 @@ func (p Program) runProgram(ctx context.Context, env []string) (status int, err 
 }
 
 // analyse replays the draft to verify it and to find its dependencies. It may replace the draft by another.
-func (p Program) analyse(ctx context.Context, d *draft, t *tools, player replayer) error {
+func (p Program) analyse(ctx context.Context, d *draft, t *tools, player *replayer) error {
+	// The child opens the GPU while the accesses are observed.
+	if err := player.start(); err != nil {
+		return err
+	}
 	run := func(s schedule) (dag.Memory, error) {
 		memory, _, err := player.run(ctx, d, s, reversed)
 		return memory, err
 	}
 	repeat := func() ([]dag.Memory, error) {
-		return player.replay(ctx, d, replayRequest{Schedule: programOrder, Placement: reversed, Repeat: true}, nil)
+		return player.replay(ctx, d, replayRequest{Schedule: programOrder, Placement: reversed, Repeat: true})
 	}
 	observerEnv := sync.OnceValues(func() ([]string, error) { return t.buildObserver(ctx, d.Arch) })
 	observe := func() error {
@@ -253,7 +258,7 @@ func (p Program) analyse(ctx context.Context, d *draft, t *tools, player replaye
 		if err != nil {
 			return err
 		}
-		return observeReplay(ctx, d, env, filepath.Join(t.Dir, "accesses"), player)
+		return observeReplay(ctx, d, env, filepath.Join(t.Dir, "accesses"), *player)
 	}
 
 	p.Progress(fmt.Sprintf("replaying %d tasks", len(d.Tasks)))
@@ -332,13 +337,15 @@ func (d *draft) settle(repeat repeatFunc, observe func() error) error {
 }
 
 // observeReplay replays the draft with the observer, which the environment variables in env load, and gives each launch
-// the accesses that were seen. The observer writes its log at the given path.
+// the accesses that were seen. The observer writes its log at the given path, and needs a child process of its own.
 func observeReplay(ctx context.Context, d *draft, env []string, path string, player replayer) error {
-	env = append(slices.Clip(env), "DAGBENCH_OBSERVE_LOG="+path)
+	player.env = append(slices.Clip(env), "DAGBENCH_OBSERVE_LOG="+path)
+	player.child = nil
+	defer player.stop()
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
-	_, addresses, runErr := player.run(ctx, d, programOrder, inProgramOrder, env...)
+	_, addresses, runErr := player.run(ctx, d, programOrder, inProgramOrder)
 	log, err := os.Open(path)
 	if err != nil {
 		return err

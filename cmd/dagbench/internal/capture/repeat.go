@@ -33,6 +33,8 @@ type resultWriter struct {
 	seed        maphash.Seed
 	// savedBytes is the size of the files after the first replay's.
 	savedBytes int
+	// contents is the memory that each buffer is read into.
+	contents []byte
 }
 
 func newResultWriter(dir string, r *recording.Recording) *resultWriter {
@@ -52,9 +54,13 @@ func (w *resultWriter) save(memory *store.Store) error {
 		return err
 	}
 	for _, id := range w.buffers {
-		data, err := memory.Read(id)
+		data, err := memory.ReadInto(w.contents, id)
 		if err != nil {
 			return err
+		}
+		w.contents = data
+		if bytes.Equal(data, w.expected[id]) {
+			data = nil
 		}
 		switch hash := maphash.Bytes(w.seed, data); {
 		case w.replays == 0:
@@ -63,9 +69,6 @@ func (w *resultWriter) save(memory *store.Store) error {
 			continue
 		default:
 			w.savedBytes += len(data)
-		}
-		if bytes.Equal(data, w.expected[id]) {
-			data = nil
 		}
 		if err := os.WriteFile(filepath.Join(dir, strconv.Itoa(int(id))), data, 0o600); err != nil {
 			return err
@@ -108,13 +111,13 @@ func readResults(dir string, buffers []recording.Buffer) (replays []dag.Memory, 
 
 // repeat follows a first replay with more, until there are enough or they have taken too much time or space. If the
 // program lets any tasks run concurrently, every other replay does so too, since that reorders their atomic additions.
-func (s *session) repeat(r *recording.Proof, serial backends.Executable, results *resultWriter) error {
+func (s *session) repeat(serial backends.Executable, results *resultWriter) error {
 	const (
 		minReplays, maxReplays = 4, 32
 		maxTime                = 2 * time.Second
 		maxSavedBytes          = 1 << 30
 	)
-	b, err := r.Builder(recording.Recorded)
+	b, err := s.draft.Builder(recording.Recorded)
 	if err != nil {
 		return err
 	}

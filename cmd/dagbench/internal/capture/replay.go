@@ -2,16 +2,11 @@ package capture
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
-	"time"
+	"runtime/debug"
+	"strconv"
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/backends"
@@ -22,12 +17,15 @@ import (
 	"github.com/dagbench/dagbench/internal/recording"
 )
 
-// Variable is the name of an environment variable. If it is set, the process is a replay and must only call Replay.
-// Each replay has a process of its own, because a wrong order may cause a GPU fault, after which a process cannot use
-// the GPU again.
+// Variable is the name of an environment variable. If it is set, the process serves replays on the GPU with that index,
+// and must only call Replay. Replays run in a child process because a wrong order may cause a GPU fault, after which a
+// process cannot use the GPU again.
 const Variable = "DAGBENCH_REPLAY"
 
-// A replayRequest tells a child process what to replay. Its JSON is the value of Variable.
+// doneDescriptor is the file descriptor on which the child reports that it has carried out a request.
+const doneDescriptor = 3
+
+// A replayRequest tells the child process what to replay.
 type replayRequest struct {
 	Schedule  schedule
 	Placement placement
@@ -37,7 +35,6 @@ type replayRequest struct {
 	RecordingDir string
 	// OutDir holds footprintsFile and programStartsFile. It receives addressesFile, and the folders of a resultWriter.
 	OutDir string
-	Device int
 }
 
 // footprintsFile holds the recording's footprints, which saves each replay the time to prove them.
@@ -49,28 +46,13 @@ const (
 	addressesFile     = "addresses"
 )
 
-// Replay carries out the request in the environment variable that Variable names. The process must then exit, because
-// Replay frees nothing.
+// Replay carries out the requests of a replayer, until they end or one fails. The process must then exit.
 func Replay() error {
-	var request replayRequest
-	if err := json.Unmarshal([]byte(os.Getenv(Variable)), &request); err != nil {
-		return err
-	}
-	r, err := recording.OpenDraft(request.RecordingDir, filepath.Join(request.OutDir, footprintsFile))
+	index, err := strconv.Atoi(os.Getenv(Variable))
 	if err != nil {
 		return err
 	}
-	g, err := request.Schedule.graph(r)
-	if err != nil {
-		return err
-	}
-
-	programStarts, err := os.ReadFile(filepath.Join(request.OutDir, programStartsFile))
-	if err != nil {
-		return err
-	}
-
-	device, err := cuda.Open(request.Device)
+	device, err := cuda.Open(index)
 	if err != nil {
 		return err
 	}
@@ -78,27 +60,67 @@ func Replay() error {
 	if err != nil {
 		return err
 	}
-	return device.Do(func() error {
-		memory, err := request.Placement.allocate(device.NewScope(), g, dag.View[uint64](programStarts))
-		if err != nil {
+
+	requests := json.NewDecoder(os.Stdin)
+	done := os.NewFile(doneDescriptor, "done")
+	for requests.More() {
+		var request replayRequest
+		if err := requests.Decode(&request); err != nil {
 			return err
 		}
-		s := &session{graph: g, memory: memory, device: device, toolkit: toolkit}
-		return s.serve(request, r)
-	})
+		s := &session{device: device, toolkit: toolkit}
+		if err := device.Do(func() error { return s.serve(request) }); err != nil {
+			return err
+		}
+		if _, err := done.Write([]byte{0}); err != nil {
+			return err
+		}
+		debug.FreeOSMemory()
+	}
+	return nil
 }
 
-// A session holds what the replays of one child process share.
+// A session holds what the replays of one request share.
 type session struct {
-	// graph has the tasks in the requested order.
-	graph   *dag.Graph
-	memory  *store.Store
 	device  *cuda.Device
 	toolkit *cuda.Toolkit
+	draft   *recording.Draft
+	// graph has the tasks in the requested order.
+	graph       *dag.Graph
+	memory      *store.Store
+	executables []backends.Executable
 }
 
-// serve makes the requested replays of r, and writes the files that replayRequest.OutDir describes.
-func (s *session) serve(request replayRequest, r *recording.Proof) error {
+// serve carries out a request. It frees nothing after an error, since the GPU may then be unusable.
+func (s *session) serve(request replayRequest) (err error) {
+	s.draft, err = recording.OpenDraft(request.RecordingDir, filepath.Join(request.OutDir, footprintsFile))
+	if err != nil {
+		return err
+	}
+	s.graph, err = request.Schedule.graph(s.draft.Proof)
+	if err != nil {
+		return err
+	}
+	programStarts, err := os.ReadFile(filepath.Join(request.OutDir, programStartsFile))
+	if err != nil {
+		return err
+	}
+	scope := s.device.NewScope()
+	s.memory, err = request.Placement.allocate(scope, s.graph, dag.View[uint64](programStarts))
+	if err != nil {
+		return err
+	}
+	if err := s.replay(request); err != nil {
+		return err
+	}
+	for _, x := range s.executables {
+		err = cmp.Or(err, x.Close())
+	}
+	return cmp.Or(err, scope.Close(), s.draft.Close())
+}
+
+// replay makes the requested replays, and writes the files that replayRequest.OutDir describes.
+func (s *session) replay(request replayRequest) error {
 	serial, err := s.prepare(s.graph, "streams:mode=serial,pdl=false")
 	if err != nil {
 		return err
@@ -106,12 +128,12 @@ func (s *session) serve(request replayRequest, r *recording.Proof) error {
 	if err := s.run(serial); err != nil {
 		return err
 	}
-	results := newResultWriter(request.OutDir, r.Recording)
+	results := newResultWriter(request.OutDir, s.draft.Recording)
 	if err := results.save(s.memory); err != nil {
 		return err
 	}
 	if request.Repeat {
-		if err := s.repeat(r, serial, results); err != nil {
+		if err := s.repeat(serial, results); err != nil {
 			return err
 		}
 	}
@@ -124,13 +146,23 @@ func (s *session) prepare(g *dag.Graph, spec string) (backends.Executable, error
 	if err != nil {
 		return nil, err
 	}
-	return backends.Prepare(backend, g, backends.Target{Device: s.device, Toolkit: s.toolkit, Memory: s.memory.Memory})
+	x, err := backends.Prepare(backend, g, backends.Target{Device: s.device, Toolkit: s.toolkit, Memory: s.memory.Memory})
+	s.executables = append(s.executables, x)
+	return x, err
+}
+
+// initial returns what a buffer holds before a replay. It avoids a copy where the draft has those bytes.
+func (s *session) initial(id dag.BufferID) []byte {
+	if recorded := s.draft.Buffers; int(id) < len(recorded) && recorded[id].Poisoned.IsZero() && !recorded[id].Initial.IsZero() {
+		return recorded[id].Initial.Bytes
+	}
+	return reference.CheckedInitial(s.graph, id, 0)
 }
 
 // run resets the buffers and the modules' variables, and runs x once.
 func (s *session) run(x backends.Executable) error {
 	for id := range dag.BufferID(len(s.graph.Buffers())) {
-		if err := s.memory.Write(id, reference.CheckedInitial(s.graph, id, 0)); err != nil {
+		if err := s.memory.Write(id, s.initial(id)); err != nil {
 			return err
 		}
 	}
@@ -145,72 +177,3 @@ func (s *session) run(x backends.Executable) error {
 	return x.Wait()
 }
 
-// A replayer runs replays in child processes.
-type replayer struct {
-	// draftDir is where the draft is saved for a child to read, and outDir is where the child writes its outputs.
-	draftDir, outDir string
-	device           int
-	timeout          time.Duration
-}
-
-// run replays a draft once, in a child process that has the extra environment variables in env. It returns the contents
-// of each buffer that may be written or is a result, with nil for the others, and the address of every buffer.
-func (p replayer) run(ctx context.Context, d *draft, s schedule, where placement, env ...string) (dag.Memory, []uint64, error) {
-	replays, err := p.replay(ctx, d, replayRequest{Schedule: s, Placement: where}, env)
-	if err != nil {
-		return nil, nil, err
-	}
-	addresses, err := os.ReadFile(filepath.Join(p.outDir, addressesFile))
-	return replays[0], dag.View[uint64](addresses), err
-}
-
-// replay completes a request, has a child process carry it out, and returns the results of each replay.
-func (p replayer) replay(ctx context.Context, d *draft, request replayRequest, env []string) ([]dag.Memory, error) {
-	var programStarts []uint64
-	for _, extent := range d.programAddresses {
-		programStarts = append(programStarts, extent[0])
-	}
-	err := cmp.Or(os.RemoveAll(p.outDir), os.Mkdir(p.outDir, 0o700),
-		d.proof().SaveDraft(p.draftDir, filepath.Join(p.outDir, footprintsFile)),
-		os.WriteFile(filepath.Join(p.outDir, programStartsFile), cuda.Bytes(programStarts), 0o600))
-	if err != nil {
-		return nil, err
-	}
-
-	request.RecordingDir = p.draftDir
-	request.OutDir = p.outDir
-	request.Device = p.device
-	if err := p.runChild(ctx, request, env); err != nil {
-		return nil, err
-	}
-	return readResults(p.outDir, d.Buffers)
-}
-
-// runChild starts this executable again as a replay, and waits for it.
-func (p replayer) runChild(ctx context.Context, request replayRequest, env []string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	encoded, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-
-	limited, cancel := context.WithTimeout(ctx, p.timeout)
-	defer cancel()
-	cmd := exec.CommandContext(limited, self)
-	cmd.Env = slices.Concat(os.Environ(), env, []string{Variable + "=" + string(encoded)})
-	output, err := cmd.CombinedOutput()
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case limited.Err() != nil:
-		return fmt.Errorf("it took longer than %v; raise the limit with --timeout", p.timeout)
-	case err != nil:
-		// The error message is the last line. Anything before it was printed by the kernels.
-		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-		return errors.New(cmp.Or(lines[len(lines)-1], err.Error()))
-	}
-	return nil
-}

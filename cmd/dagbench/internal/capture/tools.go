@@ -68,18 +68,12 @@ func (t *tools) buildObserver(ctx context.Context, arch int) (env []string, err 
 		return nil, t.MissingError("the Compute Sanitizer's library", "cuda-sanitizer-api")
 	}
 	sanitizerDir := filepath.Dir(sanitizerLibrary)
-	nvcc, err := t.Toolkit.NVCC()
-	if err != nil {
-		return nil, err
-	}
 
 	// nvcc runs its steps through a shell, so it gets a link with a safe name in place of a path that the user chose.
 	if err := os.Symlink(filepath.Join(sanitizerDir, "include"), filepath.Join(t.Dir, "sanitizer")); err != nil {
 		return nil, err
 	}
-	const patch = "patch.cubin"
-	_, err = t.Run(ctx, nvcc, "--cubin", "--compile-as-tools-patch", fmt.Sprint("-arch=sm_", arch),
-		"-Isanitizer", "observer/patch.cu", "-o", patch)
+	patch, err := t.BuildCubin(ctx, "observer/patch.cu", "--compile-as-tools-patch", fmt.Sprint("-arch=sm_", arch), "-Isanitizer")
 	if err != nil {
 		return nil, err
 	}
@@ -89,5 +83,5 @@ func (t *tools) buildObserver(ctx context.Context, arch int) (env []string, err 
 	if err != nil {
 		return nil, err
 	}
-	return []string{"CUDA_INJECTION64_PATH=" + observer, "DAGBENCH_OBSERVE_PATCH=" + filepath.Join(t.Dir, patch)}, nil
+	return []string{"CUDA_INJECTION64_PATH=" + observer, "DAGBENCH_OBSERVE_PATCH=" + patch}, nil
 }

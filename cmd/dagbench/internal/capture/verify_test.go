@@ -173,7 +173,7 @@ func TestEveryReplayOfAChildReachesItsParent(t *testing.T) {
 	dir := t.TempDir()
 	results := newResultWriter(dir, r)
 	var want []dag.Memory
-	for _, firstByte := range []byte{1, 2, 1, 2} {
+	for _, firstByte := range []byte{1, 2, 1, 3, 2} {
 		m := reference.Inputs(g, 0)
 		m[0][0] = firstByte
 		if firstByte == 2 {
@@ -183,7 +183,7 @@ func TestEveryReplayOfAChildReachesItsParent(t *testing.T) {
 		must(t, results.save(store.OnHost(g, m)))
 	}
 	got, err := readResults(dir, r.Buffers)
-	if err != nil || !reflect.DeepEqual(got, want) || results.savedBytes != 2*32 {
+	if err != nil || !reflect.DeepEqual(got, want) || results.savedBytes != 32 {
 		t.Errorf("got %v and %v, from %d more bytes; want %v", got, err, results.savedBytes, want)
 	}
 }

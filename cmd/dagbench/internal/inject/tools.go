@@ -93,32 +93,45 @@ func (t *Tools) Run(ctx context.Context, program string, args ...string) ([]byte
 	return out, nil
 }
 
-// BuildLibrary compiles NAME/NAME.cpp into a shared library, and returns the library's path. That takes several
-// seconds, so the library is kept in the compile cache.
+// BuildLibrary compiles NAME/NAME.cpp into a shared library, and returns the library's path.
 func (t *Tools) BuildLibrary(ctx context.Context, name string, extraArgs ...string) (string, error) {
 	source := filepath.Join(name, name+".cpp")
-	library := filepath.Join(t.Dir, name+".so")
 	args := append([]string{"-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Iinclude", source}, extraArgs...)
 	for _, dir := range t.headerDirs() {
 		args = append(args, "-isystem", dir)
 	}
+	return t.build(ctx, name+".so", "g++", args)
+}
 
-	compiler, err := t.Run(ctx, "g++", "-v")
+// BuildCubin compiles a source file with nvcc, and returns the cubin's path.
+func (t *Tools) BuildCubin(ctx context.Context, source string, extraArgs ...string) (string, error) {
+	nvcc, err := t.Toolkit.NVCC()
 	if err != nil {
 		return "", err
 	}
-	key := fmt.Sprintf("%s-%x.so", name, sha256.Sum256(fmt.Appendf(compiler, "%x %s %q", t.sourceSum, t.Toolkit.Version, args)))
-	if built, err := cache.Read(key); err == nil {
-		return library, os.WriteFile(library, built, 0o700)
-	}
-	if _, err := t.Run(ctx, "g++", append(args, "-o", library)...); err != nil {
+	return t.build(ctx, filepath.Base(source)+"bin", nvcc, append([]string{"--cubin", source}, extraArgs...))
+}
+
+// build runs a compiler, and returns the path of its output. That takes seconds, so it is kept in the compile cache.
+func (t *Tools) build(ctx context.Context, output, compiler string, args []string) (string, error) {
+	path := filepath.Join(t.Dir, output)
+	// nvcc runs g++ too.
+	version, err := t.Run(ctx, "g++", "-v")
+	if err != nil {
 		return "", err
 	}
-	built, err := os.ReadFile(library)
+	key := fmt.Sprintf("%x-%s", sha256.Sum256(fmt.Appendf(version, "%x %s %q", t.sourceSum, t.Toolkit.Version, args)), output)
+	if built, err := cache.Read(key); err == nil {
+		return path, os.WriteFile(path, built, 0o700)
+	}
+	if _, err := t.Run(ctx, compiler, append(args, "-o", output)...); err != nil {
+		return "", err
+	}
+	built, err := os.ReadFile(path)
 	if err == nil {
 		cache.Write(key, built)
 	}
-	return library, err
+	return path, err
 }
 
 // MissingError is the error for a part of the toolkit that is not installed.
