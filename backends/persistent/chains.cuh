@@ -13,7 +13,7 @@ namespace dagbench {
 struct alignas(16) Link {
   Task task;
   u16 busy;     // the number of the group's blocks that have work, which are its first blocks
-  u16 signals;  // set if the next link waits for those blocks; tasks that have no edge between them need no wait
+  u16 signals;  // set if the next link waits for those blocks, as it must unless both links use only the first block
   u32 next;     // the index of the next link, or 0 at the end of the chain
   u32 awaits;   // the signals to wait for, counted from the start of the run, or 0 for no wait
   u32 total;    // the signals of a whole run

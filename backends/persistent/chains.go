@@ -82,55 +82,30 @@ func addChains(b *build.Builder, s *subgraph, pool workerPool) scheduledPart {
 // linkChain returns the links of a block group's tasks. The group has that many blocks, of perBlock workers each.
 // second is the index that the second link will have in the table.
 func linkChain(b *build.Builder, s *subgraph, chain []dag.TaskID, blocks, perBlock, second int) []linkRecord {
-	links := make([]linkRecord, 0, len(chain))
+	links := make([]linkRecord, len(chain))
 	signals := uint32(0)
-	for _, set := range independentSets(s.graph, chain) {
-		// The same blocks are busy throughout, so that one barrier before the set and one after it cover all its tasks.
-		busy := 0
-		for _, id := range set {
-			busy = max(busy, min(blocks, busyBlocks(b, s.ids[id], perBlock)))
+	for i, id := range chain {
+		// A barrier is faster the fewer blocks have work, but only short-running tasks lose nothing by sharing SMs.
+		busy := b.Blocks(s.ids[id])
+		if isShortRunning(b, s.ids[id]) {
+			busy = arith.CeilDiv(busy, perBlock)
 		}
-		first := len(links)
-		for _, id := range set {
-			links = append(links, linkRecord{Task: b.TaskRecord(s.ids[id]), busy: uint16(busy), next: uint32(second + len(links))})
-		}
-		if first == 0 {
+		links[i] = linkRecord{Task: b.TaskRecord(s.ids[id]), busy: uint16(min(blocks, busy))}
+		if i == 0 {
 			continue
 		}
-		if previous := &links[first-1]; previous.busy > 1 || busy > 1 {
+		previous := &links[i-1]
+		previous.next = uint32(second + i - 1)
+		if previous.busy > 1 || links[i].busy > 1 {
 			signals += uint32(previous.busy)
 			previous.signals = 1
-			links[first].awaits = signals
+			links[i].awaits = signals
 		}
 	}
-	links[len(links)-1].next = 0
 	for i := range links {
 		links[i].total = signals
 	}
 	return links
-}
-
-// independentSets cuts tasks that are in topological order into the longest consecutive sets that have no edge within them.
-func independentSets(g *dag.Graph, tasks []dag.TaskID) (sets [][]dag.TaskID) {
-	position := make(map[dag.TaskID]int, len(tasks))
-	start := 0
-	for i, id := range tasks {
-		position[id] = i
-		if slices.ContainsFunc(g.Preds(id), func(pred dag.TaskID) bool { return position[pred] >= start }) {
-			sets = append(sets, tasks[start:i])
-			start = i
-		}
-	}
-	return append(sets, tasks[start:])
-}
-
-// busyBlocks returns the number of a group's blocks that a task could use. A barrier is faster the fewer blocks have
-// work, but only short-running tasks lose nothing by sharing SMs.
-func busyBlocks(b *build.Builder, id dag.TaskID, perBlock int) int {
-	if isShortRunning(b, id) {
-		return arith.CeilDiv(b.Blocks(id), perBlock)
-	}
-	return b.Blocks(id)
 }
 
 // fitChains is fitKernel for mode=chains. It also decides whether a block group is a cluster, and returns the mode with

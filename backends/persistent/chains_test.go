@@ -18,7 +18,7 @@ import (
 )
 
 // A block group's blocks advance in a random order, for two runs, and communicate only through their counter.
-func TestABlockGroupRunsEachTaskAfterItsPredecessors(t *testing.T) {
+func TestABlockGroupRunsEachLinkAfterThePreviousLink(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := testenv.Graph(t, false)
 		size := rapid.IntRange(1, 6).Draw(t, "blocks")
@@ -50,13 +50,9 @@ func TestABlockGroupRunsEachTaskAfterItsPredecessors(t *testing.T) {
 				if rank >= int(links[i].busy) {
 					continue
 				}
-				if i > 0 && links[i-1].next != uint32(i) {
-					t.Fatalf("link %d leads to link %d", i-1, links[i-1].next)
-				}
-				for _, pred := range g.Preds(g.Order()[i]) {
-					if p := slices.Index(g.Order(), pred); done[p] != links[p].busy {
-						t.Fatalf("block %d starts link %d when %d of %d have ended link %d", rank, i, done[p], links[p].busy, p)
-					}
+				if i > 0 && (done[i-1] != links[i-1].busy || links[i-1].next != uint32(i)) {
+					t.Fatalf("block %d starts link %d when %d of %d have ended the previous link",
+						rank, i, done[i-1], links[i-1].busy)
 				}
 				done[i]++
 				counter += uint32(links[i].signals)
@@ -66,30 +62,6 @@ func TestABlockGroupRunsEachTaskAfterItsPredecessors(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestTasksWithNoEdgeBetweenThemShareABarrier(t *testing.T) {
-	var builder dag.Builder
-	body := &dag.Body{Name: "f"}
-	wide := builder.AddTask(dag.Task{Body: body, Blocks: 4})
-	narrow := builder.AddTask(dag.Task{Body: body, Blocks: 2})
-	builder.AddTask(dag.Task{Body: body, Blocks: 1}, wide, narrow)
-	g, err := builder.Build()
-	if err != nil {
-		t.Fatal(err)
-	}
-	b, err := build.New("test", g, testenv.H100(), build.Options{Nested: codegen.Flat, Lower: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	var got []string
-	for _, link := range linkChain(b, subgraphOf(b.Graph, 1), g.Order(), 8, 1, 1) {
-		got = append(got, fmt.Sprint(link.awaits, link.busy, link.signals))
-	}
-	if want := []string{"0 4 0", "0 4 1", "4 1 0"}; !slices.Equal(got, want) {
-		t.Errorf("the links await, use and signal %q, want %q", got, want)
-	}
 }
 
 func TestOnlyBodiesThatNeverHaveSharedMemorySkipTheBarrierBetweenBlocks(t *testing.T) {
