@@ -77,6 +77,17 @@ func TestCaptureKindsOnGPU(t *testing.T) {
 			call(t, 0, "run", dir, "-b", "streams", "-b", "graphs", "-b", "fused", "-b", "persistent", "-b", "dynpar", "--samples=3")
 		})
 	}
+	t.Run("reset-counter", func(t *testing.T) {
+		t.Parallel()
+		dir, stdout, _ := captureOnGPU(t, 0, program, "reset-counter")
+		r, err := recording.Open(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(r.Tasks) != 5 || r.Tasks[2].Copy == nil || r.Tasks[2].Copy.Bytes != 4 || stdout != "0 1\n0 2\n" {
+			t.Errorf("the reset should be one upload of 4 bytes; got %+v, and the output %q", r.Tasks, stdout)
+		}
+	})
 	t.Run("unfollowed-pointer", func(t *testing.T) {
 		t.Parallel()
 		dir, _, stderr := captureOnGPU(t, 0, buildKinds(t, "sm"), "unfollowed-pointer")

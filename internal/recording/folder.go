@@ -133,7 +133,9 @@ func Replaceable(dir string) error {
 }
 
 // Open reads and checks the recording in a folder. No symbolic link may lead out of the folder.
-func Open(dir string) (*Recording, error) { return (&folder{readData: (*folder).readChecked}).open(dir) }
+func Open(dir string) (*Recording, error) {
+	return (&folder{readData: (*folder).readChecked}).open(dir)
+}
 
 // A folder reads the files of one recording, within its limit of size.
 type folder struct {

@@ -27,6 +27,10 @@ __global__ void multiply(int* x) { x[threadIdx.x] *= factor; }
 __global__ void count(int* x) { x[0] += ++counter; }
 __global__ void sample(cudaTextureObject_t from, int* to) { to[threadIdx.x] = tex1Dfetch<int>(from, threadIdx.x); }
 
+__global__ void count_negative(const int* x, int* counted) {
+  if (x[threadIdx.x] < 0) atomicAdd(counted, 1);
+}
+
 __global__ void interpolate(cudaTextureObject_t from, float* to) {
   to[threadIdx.x] = tex2D<float>(from, threadIdx.x * .013f, threadIdx.x * .007f);
 }
@@ -150,6 +154,22 @@ void mapped() {
   CHECK(cudaHostAlloc(&x, kBytes, cudaHostAllocMapped));
   share_with_host(x);
   CHECK(cudaFreeHost(x));
+}
+
+// The host resets a counter that this input has left at zero. It is beside an array that the host only reads.
+void reset_counter() {
+  int *counted, *x;
+  CHECK(cudaMallocManaged(&counted, sizeof(int)));
+  CHECK(cudaMallocManaged(&x, kBytes));
+  *counted = 0;
+  for (int i = 0; i < kLength; i++) x[i] = i;
+  for (int turn = 0; turn < 2; turn++) {
+    count_negative<<<1, kLength>>>(x, counted);
+    add<<<1, kLength>>>(x, x, 1);
+    CHECK(cudaDeviceSynchronize());
+    printf("%d %d\n", *counted, x[0]);
+    *static_cast<volatile int*>(counted) = 0;
+  }
 }
 
 void rows() {
@@ -398,6 +418,7 @@ int main(int, char** argv) {
       {"pointer-in-variable", pointer_in_variable},
       {"managed", managed},
       {"mapped", mapped},
+      {"reset-counter", reset_counter},
       {"rows", rows},
       {"variables", variables},
       {"heap", heap},

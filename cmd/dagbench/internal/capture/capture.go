@@ -271,9 +271,6 @@ func (d *draft) finish(run replayFunc, repeat repeatFunc, observe func() error, 
 		if err := d.settleWithoutStaleAddresses(run, repeat, observe); err != nil {
 			return err
 		}
-		if err := d.checkHostWrites(); err != nil {
-			return err
-		}
 		progress("verifying other orders")
 		if err := d.relax(run); err != nil {
 			return err

@@ -3,10 +3,12 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/dagbench/dagbench/cmd/dagbench/internal/inject/injecttest"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/compile/kernels"
 	"github.com/dagbench/dagbench/internal/recording"
@@ -72,17 +74,41 @@ func (s standIn) testLowering(t *testing.T) {
 }
 
 func (s standIn) testHostWrites(t *testing.T) {
+	// Each upload is given as the bytes that it writes.
 	for steps, want := range map[string]string{
-		"managed swap add swap sync host-write add": "at launch 1, the host changes part of what earlier tasks wrote in managed or mapped buffer alloc2",
-		"pinned swap add sync swap add":             "warning: the host changed nothing in buffer alloc2",
+		"managed swap add swap sync host-write add":                 "[8:12]",
+		"managed swap add swap sync host-rewrite add":               "[4:8]",
+		"pinned add sync host-rewrite host-write add sync add":      "[4:12]",
+		"pinned swap add sync swap add":                             "",
+		"managed add sync swap zero swap host-rewrite sync add":     "[4:8]",
+		"registered add sync host-fill add":                         "[0:16]",
+		"managed add sync host-rewrite start add sync add stop add": "",
 	} {
 		d := s.recordAndOpen(t, steps)
-		if got := fmt.Sprint(d.finishSimulated(), d.Notes); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", steps, got, want)
+		must(t, d.finishSimulated())
+		got := ""
+		for _, task := range d.Tasks {
+			if c := task.Copy; c != nil {
+				got += fmt.Sprintf("[%d:%d]", c.To.Offset, c.To.Offset+c.Bytes)
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got the uploads %s, want %s", steps, got, want)
 		}
 	}
 	if d := s.recordAndOpen(t, "managed swap add swap download free-x"); d.Buffers[1].Final.IsZero() {
 		t.Error("managed memory is a result, even if it is freed and the region has a download")
+	}
+}
+
+func (s standIn) testWriteWatch(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("stores are followed only on x86-64")
+	}
+	injecttest.Run(t, s.Tools, "g++", "-std=c++20", "-O1", "-Iinclude", "-isystem", s.Toolkit.HeaderDirs()[0],
+		"-o", "write_watch", "write_watch.cpp")
+	if got, err := s.Run(t.Context(), "./write_watch"); string(got) != "end\n" {
+		t.Errorf("these were not followed: %s%v", got, err)
 	}
 }
 

@@ -128,7 +128,8 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("tells a pointer that no replay follows from a number", s.testUnfollowedWords)
 	t.Run("makes a pointer that may be junk follow its target", s.testReboundTargets)
 	t.Run("lowers what a graph has no task for", s.testLowering)
-	t.Run("refuses writes by the host that it may not have seen whole", s.testHostWrites)
+	t.Run("uploads the bytes that the host writes, even if they keep their values", s.testHostWrites)
+	t.Run("follows each kind of store", s.testWriteWatch)
 	t.Run("makes loops of conditional nodes", s.testConditionals)
 	t.Run("observes the launches of a loop", s.testLoopObservations)
 	t.Run("records textures, surfaces and CUDA arrays", s.testTextures)
@@ -241,6 +242,7 @@ func (s standIn) testRefusals(t *testing.T) {
 		"while:conditions:nested-default":              "the body of a conditional node owns a handle with a default value",
 		"while:conditions:download":                    "a copy to or from the host in a conditional node",
 		"add relaunch":                                 "at launch 1, kernel relaunch launches a CUDA graph from the device",
+		"registered add sync host-write add":           "at launch 1, the host writes to managed or mapped allocation 2 in a way that cannot be followed",
 		"add other-gpu add":                            "several GPUs",
 		"add child":                                    "several processes",
 		"sync":                                         "no launch, copy or memset",

@@ -176,4 +176,3 @@ func (s *session) run(x backends.Executable) error {
 	}
 	return x.Wait()
 }
-

@@ -86,7 +86,7 @@ func (d *draft) addUpload(e *event) error {
 		return d.addCopyToVariable(e, contents)
 	}
 	if e.Stream.Kind == kindHost {
-		d.note("the host wrote to managed or mapped memory within the region; the bytes that it changed are uploaded as recorded")
+		d.note("the host wrote to managed or mapped memory within the region; those bytes are uploaded as recorded")
 	}
 
 	to := d.rowsOf(e, e.To, d.history.referents[e][0])

@@ -7,6 +7,7 @@
 
 #include "inject/pytorch.h"
 #include "textures.h"
+#include "write_watch.h"
 
 namespace recorder {
 
@@ -17,6 +18,21 @@ struct Allocation {
   // Returns whether the host can read and write it without calling the driver.
   bool host_visible() const { return space == Space::kPinned || space == Space::kManaged; }
 
+  // Returns the pages that may be made read-only. Memory that the program has registered shares its first and last
+  // pages with the program's other data.
+  Span watchable_pages() const {
+    const Span addresses{base, base + bytes};
+    return is_registered ? pages_within(addresses) : pages_around(addresses);
+  }
+
+  // Appends those parts of some spans of addresses that lie in it, as offsets.
+  void append_offsets(std::vector<Span>& offsets, const std::vector<Span>& addresses) const {
+    for (const Span s : addresses) {
+      const Span inside = s.intersection({base, base + bytes});
+      if (!inside.is_empty()) offsets.push_back({inside.from - base, inside.to - base});
+    }
+  }
+
   CUdeviceptr base;
   uint64_t bytes;
   Space space;
@@ -25,6 +41,7 @@ struct Allocation {
   // These are set once it has held any tensor, and one that was allocated during a stream capture.
   bool held_tensors = false;
   bool held_captured_tensors = false;
+  bool is_registered = false;  // with cuMemHostRegister
 
   // What the region has done with it.
   struct InRegion {
@@ -34,6 +51,7 @@ struct Allocation {
     bool is_pointed_to = false;  // by an address in memory, so that any kernel may reach it
     // What host-visible memory held when the host last waited, unless a task has used it since.
     std::optional<std::string> settled;
+    SeenWrites seen;  // since then, as offsets
   } region = {};
 };
 
@@ -66,6 +84,7 @@ class Allocations {
   void freed(CUdeviceptr base, uint64_t bytes = 1) {
     for (auto a = allocations_.lower_bound(base); a != allocations_.end() && a->first - base < bytes;) {
       changes_.push_back(event("free").number("address", a->first));
+      settled_.erase(a->first);
       a = allocations_.erase(a);
     }
   }
@@ -119,6 +138,7 @@ class Allocations {
   std::map<CUdeviceptr, Allocation> allocations_;  // by base address
   std::map<CUdeviceptr, uint64_t> tensors_;        // the size of each live tensor, by address
   std::set<CUdeviceptr> unwritten_tensors_;        // those that no work has been issued since
+  std::set<CUdeviceptr> settled_;                  // the allocations whose region.settled is set
   bool missed_tensors_ = false;
 
  private:

@@ -272,6 +272,7 @@ inline void track_memory(Memory& memory, const Call& call) {
   } else if (name == "cuMemHostRegister") {
     const auto& p = call.as<cuMemHostRegister_v2_params>();
     memory.allocated(reinterpret_cast<CUdeviceptr>(p.p), p.bytesize, Space::kPinned);
+    if (Allocation* a = memory.find(reinterpret_cast<CUdeviceptr>(p.p))) a->is_registered = true;
   } else if (const CUdeviceptr base = freed_by(call)) {
     memory.freed(base);
   } else if (name == "cuMemUnmap") {

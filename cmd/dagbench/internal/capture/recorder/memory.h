@@ -27,9 +27,13 @@ class Memory : public Allocations {
     // Every wait copies the host-visible memory, so a loop would otherwise take far longer than any region's data.
     watch_bytes_ = 2 * log.max_bytes();
     has_download_ = false;
+    stop_watching_host();
+    WriteWatch::instance().begin_region();
+    settled_.clear();
     watched_.clear();
     for (auto& [_, a] : allocations_) {
-      a.region = {.is_earlier = true, .settled = {}};
+      a.region = {};
+      a.region.is_earlier = true;
       log.write(allocate_event(a)
                     .flag("earlier", true)
                     .flag("divided", a.held_tensors)
@@ -115,16 +119,43 @@ class Memory : public Allocations {
     }
   }
 
+  // Starts to follow the host's writes to the settled allocations, if there are any. is_busy says whether the device
+  // may still be running a task.
+  void watch_host(bool is_busy) {
+    if (settled_.empty() || WriteWatch::instance().is_on()) return;
+    std::vector<Span> pages;
+    bool has_managed = false;
+    for (const CUdeviceptr base : settled_) {
+      const Allocation& a = allocations_.at(base);
+      if (!a.watchable_pages().is_empty()) pages.push_back(a.watchable_pages());
+      has_managed |= a.space == Space::kManaged;
+    }
+    // The device obeys the protection of managed pages too, and the task's allocations may share a page with these.
+    if (is_busy && has_managed) wait_for_device();
+    WriteWatch::instance().start(pages);
+  }
+
+  // Stops following them, as is needed before the device gets work and before memory is freed.
+  void stop_watching_host() {
+    if (!WriteWatch::instance().is_on()) return;
+    const SeenWrites seen = WriteWatch::instance().stop();
+    for (const CUdeviceptr base : settled_) {
+      Allocation& a = allocations_.at(base);
+      a.append_offsets(a.region.seen.written, seen.written);
+      a.append_offsets(a.region.seen.unsure, seen.unsure);
+    }
+  }
+
   // Returns what the host has written, since it last waited, to the memory that the next task may use.
   std::vector<HostWrite> take_host_writes() {
     std::vector<HostWrite> writes;
     for (const CUdeviceptr base : std::exchange(watched_, {})) {
       Allocation* a = find(base);
       if (!a || !a->region.settled) continue;
-      const std::string before = *std::exchange(a->region.settled, std::nullopt);
+      settled_.erase(base);
       const std::string after = read(a->base, a->bytes);
-      for (const auto& [from, to] : differences(before, after)) {
-        writes.push_back({a->region.id, from, after.substr(from, to - from)});
+      for (const Span s : written_spans(*a, after)) {
+        writes.push_back({a->region.id, s.from, after.substr(s.from, s.to - s.from)});
       }
     }
     return writes;
@@ -155,11 +186,10 @@ class Memory : public Allocations {
   // The limit on the memory that is saved only because its address is stored somewhere.
   static constexpr uint64_t kMaxTargetBytes = uint64_t{4} << 30;
 
-  // Returns the ranges of words in which b differs from a. The last one covers any that are too many.
-  std::vector<std::pair<uint64_t, uint64_t>> differences(const std::string& a, const std::string& b) {
-    constexpr uint64_t kMaxRanges = 64;
-    std::vector<std::pair<uint64_t, uint64_t>> ranges;
-    if (a == b) return ranges;
+  // Returns the words in which b differs from a.
+  std::vector<Span> differences(const std::string& a, const std::string& b) {
+    std::vector<Span> spans;
+    if (a == b) return spans;
     for (uint64_t i = 0; i < a.size(); i++) {
       if (a[i] == b[i]) continue;
       // An address counts as one word, although its high half seldom changes.
@@ -167,18 +197,45 @@ class Memory : public Allocations {
       const auto word = aligned + sizeof(CUdeviceptr) <= b.size() ? read_as<CUdeviceptr>(b.data(), aligned) : 0;
       const uint64_t word_bytes = find(word) || find(word - 1) ? sizeof word : sizeof(int);
       const uint64_t from = i / word_bytes * word_bytes;
-      const bool joins = !ranges.empty() && (from <= ranges.back().second || ranges.size() == kMaxRanges);
-      if (!joins) ranges.emplace_back(from, from);
-      ranges.back().second = std::min(from + word_bytes, a.size());
+      if (spans.empty() || spans.back().to < from) spans.push_back({from, from});
+      spans.back().to = std::min(from + word_bytes, a.size());
     }
-    return ranges;
+    return spans;
+  }
+
+  // Returns the bytes that the host has written to a settled allocation, which is then no longer settled. Where the
+  // watch is unsure, only a word that has changed is known to be written, so all of them must have.
+  std::vector<Span> written_spans(Allocation& a, const std::string& after) {
+    constexpr size_t kMaxSpans = 1024;
+    std::string before = *std::exchange(a.region.settled, std::nullopt);
+    auto [written, unsure] = std::exchange(a.region.seen, {});
+    for (const Span s : written) before.replace(s.from, s.to - s.from, after, s.from, s.to - s.from);
+    std::ranges::copy(differences(before, after), std::back_inserter(written));
+    written = union_of(written);
+
+    const std::string subject = "the host writes to managed or mapped allocation " + std::to_string(a.ordinal);
+    const std::string advice = "; use cudaMemcpy or cudaMemset there";
+    if (written.size() > kMaxSpans) {
+      throw Refusal(subject + " in over " + std::to_string(kMaxSpans) + " places between two tasks" + advice);
+    }
+    for (const Span doubt : unsure) {
+      if (std::ranges::any_of(written, [&](Span s) { return s.contains(doubt); })) continue;
+      throw Refusal(subject +
+                    " in a way that cannot be followed, so that a word which keeps its value may or may not " +
+                    "have been written" + advice);
+    }
+    return written;
   }
 
   void settle(Allocation& a) {
     if (a.bytes > watch_bytes_) throw OverLimit("it waits too often while it uses this much managed or mapped memory");
     watch_bytes_ -= a.bytes;
+    stop_watching_host();
     wait_for_device();
     a.region.settled = read(a.base, a.bytes);
+    const Span pages = a.watchable_pages();
+    a.append_offsets(a.region.seen.unsure, {{a.base, pages.from}, {pages.to, a.base + a.bytes}});
+    settled_.insert(a.base);
     if (a.region.is_pointed_to) watched_.push_back(a.base);
   }
 

@@ -14,6 +14,8 @@
 //   code.h         modules and their variables
 //   memory.h       the contents of allocations
 //   allocations.h  allocations and tensors
+//   write_watch.h  the host's writes to managed and mapped memory
+//   stores.h       the bytes that one of its instructions stores
 //   textures.h     CUDA arrays, and texture and surface objects
 //   log.h          the log's files
 //
@@ -117,6 +119,7 @@ void on_call_entry(Process& p, const Call& call, CUcontext context) {
   p.position = {.call = p.position.call + 1, .launch = p.launches};
   const std::vector<JsonObject> changes = p.memory.take_changes();
   if (p.is_recording()) p.log->write(changes);
+  if (issues_work(call) || freed_by(call) || destroys_context(call, context)) p.memory.stop_watching_host();
   if (call.name == "cuProfilerStop" && p.region_kind == "profiler") p.end_region();
   if (destroys_context(call, p.context)) {
     // This is the last chance to read the context's memory.
@@ -154,14 +157,9 @@ void log_call(Process& p, const Call& call, Work* work) {
   }
 }
 
-void on_call_exit(Process& p, const Call& call, bool succeeded) {
+void on_success(Process& p, const Call& call, PendingCall* pending) {
   static const uint64_t end_launch = number_setting("FIRST") + number_setting("COUNT");
-  const std::unique_ptr<PendingCall> pending(std::exchange(pending_call, nullptr));
   Work* const work = pending && pending->work ? &*pending->work : nullptr;
-
-  // A stream capture ends even if the call fails.
-  if (call.name == "cuStreamEndCapture" && p.memory.stream_captures > 0) p.memory.stream_captures--;
-  if (!succeeded) return;
 
   track_resources(p, call);
   if (call.name == "cuGraphLaunch" && !work)
@@ -171,6 +169,15 @@ void on_call_exit(Process& p, const Call& call, bool succeeded) {
   if (p.is_recording()) p.attempt([&] { log_call(p, call, work); });
   if (pending) trace(p, call);
   if (p.region_kind == "launches" && p.launches == end_launch) p.end_region();
+}
+
+void on_call_exit(Process& p, const Call& call, bool succeeded) {
+  const std::unique_ptr<PendingCall> pending(std::exchange(pending_call, nullptr));
+
+  // A stream capture ends even if the call fails.
+  if (call.name == "cuStreamEndCapture" && p.memory.stream_captures > 0) p.memory.stream_captures--;
+  if (succeeded) on_success(p, call, pending.get());
+  if (p.is_recording()) p.memory.watch_host(/*is_busy=*/pending && pending->work && pending->work->tasks > 0);
 }
 
 void on_module_loaded(const CUpti_ResourceData& data) {
@@ -192,6 +199,7 @@ void on_driver_call(const CUpti_CallbackData& data) {
       on_call_exit(p, call_of(data), *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS);
     }
   });
+  if (!p.is_recording()) p.memory.stop_watching_host();
 }
 
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {

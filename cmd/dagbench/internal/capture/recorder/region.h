@@ -45,6 +45,7 @@ struct Process {
   // Saves the region's results and closes the log. It does nothing outside a region, or in a forked child.
   void end_region() {
     if (!log || getpid() != pid) return;
+    memory.stop_watching_host();
     attempt([&] {
       if (context && is_recording()) {
         CHECKED_CALL(cuCtxPushCurrent, context);

@@ -20,11 +20,19 @@ constexpr size_t kArenaBytes = 8192;
 char* const arena = static_cast<char*>(mmap(handle<void*>(0x600100000000 - kArenaBytes / 2), kArenaBytes,
                                             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
 
-// Allocates an array through the named driver function. Spare memory after it keeps any two arrays from being adjacent.
+// Allocates an array through the named driver function. It has a page to itself, so no two arrays are adjacent.
 float* allocate(const char* function = "cuMemAlloc_v2") {
-  CUdeviceptr base = address(new float[64]{1, 2, 3, 4});
+  void* const page = mmap(nullptr, kArrayBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CUdeviceptr base = address(new (page) float[4]{1, 2, 3, 4});
   call(function, cuMemAllocAsync_params{&base, kArrayBytes, nullptr});
   return handle<float*>(base);
+}
+
+// Registers an array that shares its page with the program's other data.
+float* register_array() {
+  float* const array = new float[4]{1, 2, 3, 4};
+  call("cuMemHostRegister_v2", cuMemHostRegister_v2_params{array, kArrayBytes, 0});
+  return array;
 }
 
 // Launches the kernel with cuLaunchKernelEx, in clusters of two blocks and with its arguments packed.
@@ -222,9 +230,11 @@ int main(int argc, char** argv) {
       {"beside-weight", [&] { x = allocate_beside_weight(); }},
       {"managed", [&] { x = allocate("cuMemAllocManaged"); }},
       {"pinned", [&] { x = allocate("cuMemHostAlloc"); }},
+      {"registered", [&] { x = register_array(); }},
       {"free-x", [&] { call("cuMemFree_v2", cuMemFree_v2_params{address(x)}); }},
       {"swap", [&] { std::swap(x, y); }},
       {"host-write", [&] { x[2] += 100; }},
+      {"host-rewrite", [&] { *static_cast<volatile float*>(x + 1) = x[1]; }},
       {"host-fill", [&] { std::fill_n(x, 4, 100); }},
       {"next-host", [&] { host[0]++; }},
       {"set-target", [&] { copy("cuMemcpyHtoD_v2", &target, &y, sizeof target); }},

@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,15 +19,30 @@ namespace inject {
 
 class LoadedLibrary {
  public:
+  // Returns the program and all the libraries that it has loaded.
+  static std::vector<LoadedLibrary> all() {
+    std::vector<LoadedLibrary> libraries;
+    dl_iterate_phdr(append, &libraries);
+    return libraries;
+  }
+
   // Returns the library with that file name if the process has loaded it, and keeps it loaded from then on.
   static std::optional<LoadedLibrary> find(std::string_view file_name) {
-    LoadedLibrary library;
-    library.file_name_ = file_name;
-    if (!dl_iterate_phdr(match, &library)) return std::nullopt;
-    // This waits if another thread is still relocating the library.
-    library.handle_ = dlopen(library.path_, RTLD_LAZY | RTLD_NOLOAD);
-    return library.handle_ ? std::optional(library) : std::nullopt;
+    for (LoadedLibrary& library : all()) {
+      const std::string_view path = library.path_;
+      if (path.substr(path.rfind('/') + 1) == file_name && library.keep()) return library;
+    }
+    return std::nullopt;
   }
+
+  // Keeps the library loaded, and returns false if it has been unloaded already. The methods below need that.
+  bool keep() {
+    // This waits if another thread is still relocating the library. The program's own path is empty.
+    handle_ = dlopen(path_.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    return handle_;
+  }
+
+  uintptr_t base() const { return base_; }
 
   // Returns the address of a function of this library or of one that it needs, or null.
   void* symbol(const char* name) const { return dlsym(handle_, name); }
@@ -43,14 +59,12 @@ class LoadedLibrary {
   }
 
  private:
-  static int match(dl_phdr_info* info, size_t, void* context) {
-    LoadedLibrary& library = *static_cast<LoadedLibrary*>(context);
-    const std::string_view path = info->dlpi_name;
-    if (path.substr(path.rfind('/') + 1) != library.file_name_) return 0;
+  static int append(dl_phdr_info* info, size_t, void* libraries) {
+    LoadedLibrary& library = static_cast<std::vector<LoadedLibrary>*>(libraries)->emplace_back();
     library.path_ = info->dlpi_name;
     library.base_ = info->dlpi_addr;
     library.segments_ = {info->dlpi_phdr, info->dlpi_phnum};
-    return 1;
+    return 0;
   }
 
   static uintptr_t page_of(uintptr_t address) { return address - address % sysconf(_SC_PAGESIZE); }
@@ -98,8 +112,7 @@ class LoadedLibrary {
     return slots;
   }
 
-  std::string_view file_name_;
-  const char* path_ = nullptr;
+  std::string path_;
   uintptr_t base_ = 0;
   std::span<const Elf64_Phdr> segments_;
   void* handle_ = nullptr;
