@@ -79,6 +79,12 @@ type Buffer struct {
 	Poisoned []byte
 	// Output is set if the buffer is a result of the graph, and so is verified.
 	Output bool
+	// Overwritten is set if a run on Fill's contents writes all of the buffer before it reads any. The contents are kept,
+	// but the buffer is not listed as an input.
+	Overwritten bool
+	// Scratch is set if what a run leaves in the buffer only serves its own tasks. The buffer is not listed as an
+	// output, even if it is verified as one.
+	Scratch bool
 	// Tolerance is the relative L2 error allowed in a floating-point output, at least 0 and below 1. It also bounds
 	// each element's error, to ten times as much of that element's magnitude or of the output's median magnitude.
 	// Integers must match exactly, and a NaN passes only where Expect has a NaN.

@@ -62,10 +62,10 @@ func (b buffer) ShippedFile() string {
 
 // Roles returns the buffer's roles, named as in emitted_role but in lower case.
 func (b buffer) Roles() (roles []string) {
-	if b.Fill != nil {
+	if b.Fill != nil && !b.Overwritten {
 		roles = append(roles, "input")
 	}
-	if b.Output {
+	if b.Output && !b.Scratch {
 		roles = append(roles, "output")
 	}
 	if b.Written {

@@ -20,6 +20,9 @@ type Buffer struct {
 	// HostVisible is set for a buffer on the device that was managed or mapped host memory in the program, so that the
 	// host could read it without a copy.
 	HostVisible bool `json:"host_visible,omitzero"`
+	// Overwritten and Scratch are as in dag.Buffer.
+	Overwritten bool `json:"overwritten,omitzero"`
+	Scratch     bool `json:"scratch,omitzero"`
 	// Initial is what the buffer held when the region began. In version 1 it is already poisoned.
 	Initial Data `json:"initial,omitzero"`
 	// Poisoned, if set, replaces Initial before each checked run, as in dag.Buffer.
@@ -77,6 +80,9 @@ func (b *Buffer) Declared() (dag.Buffer, error) {
 		Expect:     b.Final.Bytes,
 		Tolerance:  b.Tolerance,
 		Concurrent: true,
+
+		Overwritten: b.Overwritten,
+		Scratch:     b.Scratch,
 	}
 	if !b.Initial.IsZero() {
 		initial := b.Initial.Bytes

@@ -116,11 +116,26 @@ func (r *Recording) namesText(renamed *Recording) string {
 		text.WriteString("}\n")
 	}
 	text.WriteString("buffers:\n")
+	tensors := r.lastingTensors()
 	for i, b := range renamed.Buffers {
 		describe(b.About)
+		for _, t := range tensors[i] {
+			describe(fmt.Sprintf("  at byte %d: %s", t.From, t.About))
+		}
 		fmt.Fprintf(&text, "  %s: %s\n", r.Buffers[i].Name, yamlText(b.Name))
 	}
 	return text.String()
+}
+
+// lastingTensors returns the tensors of each buffer that are not temporary, in order of offset.
+func (r *Recording) lastingTensors() map[int][]Tensor {
+	byBuffer := map[int][]Tensor{}
+	for _, t := range slices.SortedStableFunc(slices.Values(r.Tensors), func(a, b Tensor) int { return a.From - b.From }) {
+		if !t.Temporary {
+			byBuffer[t.Buffer] = append(byBuffer[t.Buffer], t)
+		}
+	}
+	return byBuffer
 }
 
 // yamlText returns a name as YAML, in quotes unless it is a plain word.

@@ -68,6 +68,20 @@ func (r *Recording) observed() []accesses {
 // Written reports for each buffer whether a task may have written it on the recorded input.
 func (r *Recording) Written() []bool { return r.written(r.observed()) }
 
+// EndsRead reports for each buffer whether the last task that may have used it on the recorded input only read it.
+func (r *Recording) EndsRead() map[int]bool {
+	endsRead := map[int]bool{}
+	for _, a := range r.observed() {
+		for _, x := range a.reads {
+			endsRead[x.Buffer] = true
+		}
+		for _, x := range a.writes {
+			endsRead[x.Buffer] = false
+		}
+	}
+	return endsRead
+}
+
 var errTooManyAccesses = errors.New("its accesses are too many to compare")
 
 // cells supports the analyses that visit every cell of every access.

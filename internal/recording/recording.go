@@ -59,6 +59,8 @@ type Tensor struct {
 	Range
 	// Temporary is set if the tensor was both allocated and freed within the region, so that it can have other memory.
 	Temporary bool `json:"temporary,omitzero"`
+	// About says what the tensor was in the program, for a person to read.
+	About string `json:"about,omitempty"`
 }
 
 // A Link says that some bytes of the Holder range are an address in the Target, which is a whole allocation.

@@ -8,14 +8,13 @@ import (
 )
 
 // addDeviceBuffers adds one buffer per cluster that a task or a relocated pointer refers to, in order of first use.
-func (d *draft) addDeviceBuffers() {
-	firstArguments := d.firstArguments()
+func (d *draft) addDeviceBuffers(first firstArguments) {
 	add := func(r referent) {
 		if r.memory == nil {
 			return
 		}
 		if _, added := d.bufferOf[r.memory.cluster]; !added {
-			d.addDeviceBuffer(r.memory.cluster, firstArguments)
+			d.addDeviceBuffer(r.memory.cluster, first)
 		}
 	}
 	for _, e := range d.log.tasks() {
@@ -33,7 +32,7 @@ func (d *draft) addDeviceBuffers() {
 
 // addDeviceBuffer adds a buffer that holds a cluster's allocations at the distances that they had in the program. The
 // buffer is a result if any of them outlives the region.
-func (d *draft) addDeviceBuffer(c *cluster, firstArguments map[*cluster]argument) {
+func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	extent := c.parts[0].addressRange
 	for _, part := range c.parts {
 		extent = extent.Hull(part.addressRange)
@@ -56,7 +55,7 @@ func (d *draft) addDeviceBuffer(c *cluster, firstArguments map[*cluster]argument
 		}
 		return recording.DataOf(joined)
 	}
-	name, about := c.describe(firstArguments)
+	name, about := c.describe(first)
 	b := recording.Buffer{About: about, Bytes: extent.Bytes(), Space: dag.Device.String()}
 	b.HostVisible = slices.ContainsFunc(c.parts, func(a *allocation) bool { return a.hostVisible })
 	if b.HostVisible {

@@ -28,6 +28,8 @@ type source struct {
 	guesses []guess
 	// notes are those that every draft starts with.
 	notes []string
+	// searchReplays counts the replays that have tested whether words are numbers.
+	searchReplays int
 }
 
 // newSource reads a log. The step is nil unless the log's region is an iteration of one.
@@ -131,7 +133,8 @@ func (s *source) newDraft() (*draft, error) {
 		unobservable:       map[kernelID]bool{},
 		hasDeviceVariables: map[int]bool{},
 	}
-	d.addDeviceBuffers()
+	first := s.firstArguments()
+	d.addDeviceBuffers(first)
 	for _, m := range s.modules {
 		d.addModule(m)
 	}
@@ -155,6 +158,7 @@ func (s *source) newDraft() (*draft, error) {
 	}
 	d.addLinks()
 	d.ignoreFreedMemory()
+	d.describeTensors(first)
 	d.applyLimits()
 	if d.step != nil {
 		d.applyChanges()

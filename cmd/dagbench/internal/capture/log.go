@@ -64,6 +64,8 @@ type event struct {
 	IsArray bool
 	// Tensor is set for a block of PyTorch's allocator, and Earlier for memory that existed before the region.
 	Tensor, Earlier bool
+	// TypeAndShape is as in allocation.
+	TypeAndShape string
 	// Divided is set for an allocation that has held tensors. Captured is set for a tensor that was allocated during a
 	// stream capture, and for an allocation that has held such a tensor.
 	Divided, Captured bool

@@ -21,6 +21,8 @@ type allocation struct {
 	addressRange
 	// isNew is set if it was allocated within the region, and freed if it was freed there.
 	isNew, freed bool
+	// typeAndShape is that of a tensor, as in "float32[8,128]", if PyTorch has told it.
+	typeAndShape string
 
 	// The other fields are only for the driver's allocations. saved is set if the recorder saved the contents.
 	saved, mapped, hostVisible, isArray bool
@@ -230,6 +232,7 @@ func (s *source) keepFreedResults() (kept bool, err error) {
 func (h *memoryHistory) allocate(e *event) {
 	a := &allocation{addressRange: addressRange{e.Address, e.Address + uint64(e.Bytes)}, isNew: !e.Earlier, ordinal: e.Ordinal}
 	if e.Tensor {
+		a.typeAndShape = e.TypeAndShape
 		h.liveTensors.add(a)
 	} else {
 		a.cluster = &cluster{parts: []*allocation{a}}

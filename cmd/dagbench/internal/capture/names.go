@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -95,29 +96,61 @@ func (a argument) String() string {
 	return fmt.Sprint("argument ", a.index)
 }
 
-// firstArguments returns the first argument of any launch that points into each cluster.
-func (s *source) firstArguments() map[*cluster]argument {
-	first := map[*cluster]argument{}
+// firstArguments holds the first argument of any launch that points into each cluster, and into each tensor.
+type firstArguments struct {
+	ofCluster map[*cluster]argument
+	ofTensor  map[*allocation]argument
+}
+
+func (s *source) firstArguments() firstArguments {
+	first := firstArguments{map[*cluster]argument{}, map[*allocation]argument{}}
 	for _, e := range s.log.tasks() {
 		for i, p := range e.Pointers {
 			r := s.history.referents[e][i]
-			if _, known := first[r.memory.cluster]; known || r.allocation() == nil {
+			_, isClusterKnown := first.ofCluster[r.memory.cluster]
+			_, isTensorKnown := first.ofTensor[r.tensor]
+			if r.allocation() == nil || isClusterKnown && (isTensorKnown || r.tensor == nil) {
 				continue
 			}
-			if a, found := s.argumentAt(e, p.At); found {
-				first[r.memory.cluster] = a
+			a, found := s.argumentAt(e, p.At)
+			if found && !isClusterKnown {
+				first.ofCluster[r.memory.cluster] = a
+			}
+			if found && r.tensor != nil {
+				first.ofTensor[r.tensor] = a
 			}
 		}
 	}
 	return first
 }
 
+func (a argument) firstUse() string { return fmt.Sprintf("; first used as %v of %s", a, a.kernel) }
+
+// describeTensors says what each tensor was in the program. A buffer that holds only one is named after its type and shape.
+func (d *draft) describeTensors(first firstArguments) {
+	inBuffer := map[int][]*allocation{}
+	for tensor, number := range d.tensorNumbers {
+		t := &d.Tensors[number-1]
+		t.About = cmp.Or(tensor.typeAndShape, fmt.Sprint(tensor.Bytes(), " bytes"))
+		if a, isGiven := first.ofTensor[tensor]; isGiven {
+			t.About += a.firstUse()
+		}
+		inBuffer[t.Buffer] = append(inBuffer[t.Buffer], tensor)
+	}
+	for buffer, tensors := range inBuffer {
+		if len(tensors) == 1 && tensors[0].typeAndShape != "" {
+			suffix := strings.NewReplacer("[]", "", "[", "_", ",", "x", "]", "").Replace(tensors[0].typeAndShape)
+			d.Buffers[buffer].Name += "_" + suffix
+		}
+	}
+}
+
 // describe returns the name of a cluster's buffer, and what it was in the program.
-func (c *cluster) describe(firstArguments map[*cluster]argument) (name, about string) {
+func (c *cluster) describe(arguments firstArguments) (name, about string) {
 	first := slices.MinFunc(c.parts, func(a, b *allocation) int { return a.ordinal - b.ordinal })
 	name = fmt.Sprint("alloc", first.ordinal)
 	about = fmt.Sprintf("allocation %d of the program", first.ordinal)
-	a, isGiven := firstArguments[c]
+	a, isGiven := arguments.ofCluster[c]
 	switch {
 	case first.isArray:
 		about += fmt.Sprintf(", a CUDA array of %d bytes, row after row", first.Bytes())
@@ -132,7 +165,7 @@ func (c *cluster) describe(firstArguments map[*cluster]argument) (name, about st
 	}
 	if isGiven {
 		name += "_" + a.name()
-		about += fmt.Sprintf("; first used as %v of %s", a, a.kernel)
+		about += a.firstUse()
 	}
 	return name, about
 }

@@ -35,10 +35,7 @@ func (d *draft) poison(run replayFunc) error {
 		if poisoned[r.Buffer] == nil {
 			poisoned[r.Buffer] = bytes.Clone(b.Initial.Bytes)
 		}
-		final := b.Final.Bytes
-		if final == nil {
-			final = b.Initial.Bytes
-		}
+		final := rightContents(b)
 		for i := r.From; i < r.To; i++ {
 			poisoned[r.Buffer][i] = ^final[i]
 		}
@@ -65,6 +62,20 @@ func (d *draft) poison(run replayFunc) error {
 	}
 	d.setPoisoned(poisoned)
 	return d.verify(run, programOrder)
+}
+
+// rightContents returns the contents that a buffer's poison must differ from.
+func rightContents(b *recording.Buffer) []byte {
+	if b.Final.IsZero() {
+		return b.Initial.Bytes
+	}
+	return b.Final.Bytes
+}
+
+// isAllPoisoned reports whether every byte of a buffer is poisoned, which shows that a run needs none of its contents.
+func isAllPoisoned(b *recording.Buffer) bool {
+	return slices.EqualFunc(b.Poisoned.Bytes, rightContents(b), func(poison, right byte) bool { return poison == ^right }) &&
+		!b.Poisoned.IsZero()
 }
 
 // setPoisoned sets the poisoned contents of every buffer. A buffer whose entry in contents is nil gets none.

@@ -3,6 +3,8 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -76,13 +78,13 @@ func (s standIn) testLowering(t *testing.T) {
 func (s standIn) testHostWrites(t *testing.T) {
 	// Each upload is given as the bytes that it writes.
 	for steps, want := range map[string]string{
-		"managed swap add swap sync host-write add":                 "[8:12]",
-		"managed swap add swap sync host-rewrite add":               "[4:8]",
-		"pinned add sync host-rewrite host-write add sync add":      "[4:12]",
-		"pinned swap add sync swap add":                             "",
-		"managed add sync swap zero swap host-rewrite sync add":     "[4:8]",
-		"registered add sync host-fill add":                         "[0:16]",
-		"managed add sync host-rewrite start add sync add stop add": "",
+		"managed swap add swap sync host-write add":             "[8:12]",
+		"managed swap add swap sync host-rewrite add":           "[4:8]",
+		"pinned add sync host-rewrite host-write add sync add":  "[4:12]",
+		"pinned swap add sync swap add":                         "",
+		"managed add sync swap zero swap host-rewrite sync add": "[4:8]",
+		"registered add sync host-fill add":                     "[0:16]",
+		"managed add sync host-rewrite start swap add sync add": "",
 	} {
 		d := s.recordAndOpen(t, steps)
 		must(t, d.finishSimulated())
@@ -177,6 +179,59 @@ func (s standIn) testBufferNames(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the buffers, and whether each is an input and an output, are %q", got)
+	}
+}
+
+func (s standIn) testTensorNames(t *testing.T) {
+	d := s.recordAndOpen(t, "pytorch:lazy allocate:0:1024 allocate:2048:1024 shaped:0:0 tensor:512:64 start "+
+		"shaped:128:1 shaped:2048:0 launch:bare:sum:2048:0:128 launch:bare:sum:0:512:128")
+	dir := t.TempDir()
+	must(t, d.SaveNames(dir))
+	got, err := os.ReadFile(filepath.Join(dir, recording.NamesFile))
+	must(t, err)
+	const want = `buffers:
+  # allocation 3 of the program, a segment of PyTorch's cache; first used as argument 0 of sum
+  #   at byte 0: float32[2,8]; first used as argument 0 of sum
+  alloc3_sum_arg0_float32_2x8: alloc3_sum_arg0_float32_2x8
+  # allocation 2 of the program, a segment of PyTorch's cache; first used as argument 1 of sum
+  #   at byte 0: float32[2,8]; first used as argument 1 of sum
+  #   at byte 128: bfloat16[32]; first used as argument 2 of sum
+  #   at byte 512: 64 bytes; first used as argument 1 of sum
+  alloc2_sum_arg1: alloc2_sum_arg1
+`
+	if !strings.HasSuffix(string(got), want) {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+// testRoles records a kernel that reads x and writes y, both of which are older than the region.
+func (s standIn) testRoles(t *testing.T) {
+	for _, c := range []struct {
+		steps                string
+		writes               int
+		overwritten, scratch bool
+	}{
+		{"start add", 16, true, false},
+		{"start add download", 16, true, true},
+		{"start add download", 8, false, false},
+		{"start download add", 16, false, false},
+		{"swap managed swap start add download", 16, false, false},
+	} {
+		d := s.recordAndOpen(t, c.steps)
+		l := d.Tasks[slices.IndexFunc(d.Tasks, func(t recording.Task) bool { return t.Launch != nil })].Launch
+		x := l.Pointers[0].Buffer
+		y := l.Pointers[1].Buffer
+		l.Unseen = false
+		l.Reads = []recording.Range{{Buffer: x, To: 16}}
+		l.Writes = []recording.Range{{Buffer: y, To: c.writes}}
+		must(t, d.finishSimulated())
+		buffers := s.graphOf(t, d).Buffers()
+		if b := buffers[y]; b.Overwritten != c.overwritten || b.Scratch != c.scratch || b.Fill == nil || !b.Output {
+			t.Errorf("%s, writing %d bytes: y is %+v", c.steps, c.writes, b)
+		}
+		if b := buffers[x]; b.Overwritten || b.Scratch {
+			t.Errorf("%s: x is %+v", c.steps, b)
+		}
 	}
 }
 

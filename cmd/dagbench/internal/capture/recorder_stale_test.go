@@ -136,6 +136,33 @@ func (s standIn) testUnfollowedWords(t *testing.T) {
 	}
 }
 
+// testSearchLimit gives a kernel many tables, each with a word that the results seem to depend on.
+func (s standIn) testSearchLimit(t *testing.T) {
+	for tables, want := range map[int]string{20: "<nil>", 40: "64 replays have not shown which words are pointers"} {
+		steps := "allocate:4096:64"
+		launches := " start"
+		for i := range tables {
+			steps += fmt.Sprintf(" allocate:%d:16 store:%[1]d:4100", 32*i)
+			launches += fmt.Sprintf(" launch:bare:follow:4096:%d:4096", 32*i)
+		}
+		d := s.recordAndOpen(t, steps+launches)
+		replays := 0
+		_, err := d.removeStaleAddresses(func(schedule) (got dag.Memory, err error) {
+			replays++
+			if replays > 1 {
+				return nil, errIllegalAddress
+			}
+			for _, b := range d.Buffers {
+				got = append(got, b.Initial.Bytes)
+			}
+			return got, nil
+		})
+		if !strings.Contains(fmt.Sprint(err), want) || replays > maxSearchReplays+1 {
+			t.Errorf("%d tables: got %v after %d replays, want %s", tables, err, replays, want)
+		}
+	}
+}
+
 func (s standIn) testReboundTargets(t *testing.T) {
 	const start = "constexpr int kMaxTargets"
 	_, rest, _ := strings.Cut(helperSource, start)

@@ -56,6 +56,8 @@ func newStandIn(t *testing.T) standIn {
 	injecttest.Run(t, s.Tools, "g++", "-std=c++20", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1", "program.cpp",
 		"-isystem", tools.Toolkit.HeaderDirs()[0])
 	injecttest.Run(t, s.Tools, "g++", "-o", "program", "libcuda.so.1", "-Wl,-rpath,$ORIGIN")
+	injecttest.Run(t, s.Tools, "g++", "-shared", "-fPIC", "-DGENERIC", "-o", "libtorch_cpu.so", "tensors.cpp")
+	injecttest.Run(t, s.Tools, "g++", "-shared", "-fPIC", "-o", "libtorch_cuda.so", "tensors.cpp", "-L.", "-ltorch_cpu", "-Wl,-rpath,$ORIGIN")
 	injecttest.BuildAllocators(t, s.Tools)
 	return s
 }
@@ -126,6 +128,7 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("keeps the program's limits", s.testLimits)
 	t.Run("refuses a stale address that a kernel can follow", s.testStaleAddresses)
 	t.Run("tells a pointer that no replay follows from a number", s.testUnfollowedWords)
+	t.Run("limits the replays that decide such words", s.testSearchLimit)
 	t.Run("makes a pointer that may be junk follow its target", s.testReboundTargets)
 	t.Run("lowers what a graph has no task for", s.testLowering)
 	t.Run("uploads the bytes that the host writes, even if they keep their values", s.testHostWrites)
@@ -137,6 +140,8 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("relocates stored pointers", s.testStoredPointers)
 	t.Run("keeps the order that a lowered task needs", s.testLoweredEdges)
 	t.Run("names buffers, and keeps no contents for scratch space", s.testBufferNames)
+	t.Run("gives the types and shapes of tensors", s.testTensorNames)
+	t.Run("lists no scratch space as an input or an output", s.testRoles)
 	t.Run("keeps no input for older memory that is overwritten first", s.testOlderScratch)
 	t.Run("finds a simulation's step", s.testStepper)
 	t.Run("finds a decoder's step", s.testDecoder)

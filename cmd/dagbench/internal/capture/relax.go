@@ -18,6 +18,7 @@ func otherOrders(edges recording.Edges) []schedule {
 func (d *draft) relax(run replayFunc) error {
 	d.dropScratchContents(run)
 	d.poisonOutputs(run)
+	d.markScratch()
 	if err := d.verifyNeeded(run); err != nil {
 		return err
 	}

@@ -50,6 +50,24 @@ func (d *draft) dropScratchContents(run replayFunc) {
 	}
 }
 
+// markScratch marks the buffers whose contents are kept or verified, but which a user should not take for inputs or
+// outputs. The outputs must have been poisoned.
+//
+// Nothing shows what the program reads after the region. But a region that copies results to the host has said what they
+// are, so whatever else it writes and then reads is scratch space.
+func (d *draft) markScratch() {
+	hasDownload := slices.ContainsFunc(d.eventOf, func(e *event) bool { return e.To.onHost() })
+	endsRead := d.EndsRead()
+	for c, i := range d.bufferOf {
+		b := &d.Buffers[i]
+		if b.HostVisible || d.isMoved[i] {
+			continue
+		}
+		b.Overwritten = isAllPoisoned(b)
+		b.Scratch = hasDownload && endsRead[i] && !c.heldTensors && !b.Final.IsZero() && (b.Overwritten || b.Initial.IsZero())
+	}
+}
+
 // replacedFirst reports, for the buffers that tasks may use, whether the first of those overwrites all of the buffer on
 // any input. Only a copy or memset that always runs is known to do so.
 func (d *draft) replacedFirst() map[int]bool {

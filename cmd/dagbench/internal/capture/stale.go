@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
@@ -150,7 +151,9 @@ func (d *draft) removeStaleAddresses(run replayFunc) (isOutdated bool, err error
 		if possible == nil {
 			return false, nil
 		}
-		if d.findNumbers(run, d.staleWords()) {
+		if found, err := d.findNumbers(run, d.staleWords()); err != nil {
+			return false, fmt.Errorf("%w, and %w", cmp.Or(proved, possible), err)
+		} else if found {
 			continue
 		}
 		for _, s := range d.staleWords() {

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 
@@ -54,7 +55,7 @@ func (r referent) isStart() bool {
 
 // findNumbers marks those of some words that a kernel uses as numbers, and reports whether there were any. The draft
 // must verify as it is. Words in the same allocation or upload are decided together.
-func (d *draft) findNumbers(run replayFunc, words []*storedAddress) bool {
+func (d *draft) findNumbers(run replayFunc, words []*storedAddress) (found bool, err error) {
 	var groups [][]*storedAddress
 	indices := map[recording.Range]int{}
 	for _, s := range words {
@@ -70,13 +71,28 @@ func (d *draft) findNumbers(run replayFunc, words []*storedAddress) bool {
 		groups[indices[holder]] = append(groups[indices[holder]], s)
 	}
 	if len(groups) == 0 {
-		return false
+		return false, nil
 	}
 	all := slices.Concat(groups...)
+	if err := d.countSearchReplay(); err != nil {
+		return false, err
+	}
 	if got, verifies := d.replayMoved(run, all); verifies {
-		return d.markRecomputed(all, got)
+		return d.markRecomputed(all, got), nil
 	}
 	return d.bisectNumbers(run, groups)
+}
+
+// maxSearchReplays limits the replays that tell numbers from addresses, over all the drafts of one recording.
+const maxSearchReplays = 64
+
+// countSearchReplay returns an error if the limit allows no more of them.
+func (d *draft) countSearchReplay() error {
+	d.searchReplays++
+	if d.searchReplays > maxSearchReplays {
+		return fmt.Errorf("%d replays have not shown which words are pointers; record a smaller region", maxSearchReplays)
+	}
+	return nil
 }
 
 // markRecomputed marks as numbers the words that a replay, in which they had all been moved, has given their values again.
@@ -93,19 +109,27 @@ func (d *draft) markRecomputed(words []*storedAddress, got dag.Memory) (found bo
 }
 
 // bisectNumbers marks the groups that the results depend on, given that they depend on all of them together.
-func (d *draft) bisectNumbers(run replayFunc, groups [][]*storedAddress) (found bool) {
+func (d *draft) bisectNumbers(run replayFunc, groups [][]*storedAddress) (found bool, err error) {
 	if len(groups) == 1 {
 		for _, s := range groups[0] {
 			s.isNumber = true
 		}
-		return true
+		return true, nil
 	}
 	for half := range slices.Chunk(groups, (len(groups)+1)/2) {
-		if _, verifies := d.replayMoved(run, slices.Concat(half...)); !verifies {
-			found = d.bisectNumbers(run, half) || found
+		if err := d.countSearchReplay(); err != nil {
+			return false, err
 		}
+		if _, verifies := d.replayMoved(run, slices.Concat(half...)); verifies {
+			continue
+		}
+		inHalf, err := d.bisectNumbers(run, half)
+		if err != nil {
+			return false, err
+		}
+		found = found || inHalf
 	}
-	return found
+	return found, nil
 }
 
 // replayMoved replays the draft with some words moved by one distance, and reports whether the results are still right.

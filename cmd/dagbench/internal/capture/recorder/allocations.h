@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "inject/pytorch.h"
+#include "tensors.h"
 #include "textures.h"
 #include "write_watch.h"
 
@@ -67,7 +67,7 @@ auto find_containing(Map& by_base, CUdeviceptr address, Size bytes_of) -> declty
   const auto next = by_base.upper_bound(address);
   if (next == by_base.begin()) return nullptr;
   auto& entry = *std::prev(next);
-  return address - entry.first < std::invoke(bytes_of, entry.second) ? &entry : nullptr;
+  return address - entry.first < uint64_t(std::invoke(bytes_of, entry.second)) ? &entry : nullptr;
 }
 
 class Allocations {
@@ -77,7 +77,7 @@ class Allocations {
     allocations_[base] = {.base = base, .bytes = bytes, .space = space, .handle = handle, .ordinal = count_++};
     changes_.push_back(allocate_event(allocations_[base]));
     // PyTorch may be loaded after the driver starts, but it must allocate before it has any tensor to report.
-    PyTorchListener::instance().attach();
+    TensorQueue::instance().attach();
   }
 
   // Forgets every allocation that starts in the given range.
@@ -93,7 +93,7 @@ class Allocations {
 
   // Returns the events of the allocations and tensors that have come and gone since the last call.
   std::vector<JsonObject> take_changes() {
-    for (const TensorReport& report : PyTorchListener::instance().take_reports()) track_tensor(report);
+    for (const DescribedTensor& report : TensorQueue::instance().take()) track_tensor(report);
     return std::exchange(changes_, {});
   }
 
@@ -107,9 +107,9 @@ class Allocations {
     const Allocation* a = find(address);
     if (!a) return std::nullopt;
     if (!a->held_tensors || a->held_captured_tensors || missed_tensors_) return Block{a->base, a->bytes};
-    const auto* tensor = find_containing(tensors_, address, std::identity());
+    const auto* tensor = find_containing(tensors_, address, &DescribedTensor::bytes);
     if (!tensor) return std::nullopt;
-    return Block{tensor->first, tensor->second};
+    return Block{tensor->first, uint64_t(tensor->second.bytes)};
   }
 
   // Notes a call that may write to any tensor.
@@ -131,18 +131,22 @@ class Allocations {
     return event("allocate").number("address", a.base).number("bytes", a.bytes).number("ordinal", a.ordinal);
   }
 
-  static JsonObject tensor_event(CUdeviceptr address, uint64_t bytes) {
-    return event("allocate").number("address", address).number("bytes", bytes).flag("tensor", true);
+  static JsonObject tensor_event(const DescribedTensor& t) {
+    return event("allocate")
+        .number("address", t.address)
+        .number("bytes", t.bytes)
+        .flag("tensor", true)
+        .text("typeAndShape", t.type_and_shape);
   }
 
-  std::map<CUdeviceptr, Allocation> allocations_;  // by base address
-  std::map<CUdeviceptr, uint64_t> tensors_;        // the size of each live tensor, by address
-  std::set<CUdeviceptr> unwritten_tensors_;        // those that no work has been issued since
-  std::set<CUdeviceptr> settled_;                  // the allocations whose region.settled is set
+  std::map<CUdeviceptr, Allocation> allocations_;   // by base address
+  std::map<CUdeviceptr, DescribedTensor> tensors_;  // the live ones, by address
+  std::set<CUdeviceptr> unwritten_tensors_;         // those that no work has been issued since
+  std::set<CUdeviceptr> settled_;                   // the allocations whose region.settled is set
   bool missed_tensors_ = false;
 
  private:
-  void track_tensor(const TensorReport& report) {
+  void track_tensor(const DescribedTensor& report) {
     // The totals differ if a block was ever handed out or taken back without a report.
     tensor_bytes_[report.device] += report.bytes;
     if (tensor_bytes_[report.device] != report.total_bytes) missed_tensors_ = true;
@@ -153,9 +157,9 @@ class Allocations {
       return;
     }
     const bool captured = stream_captures > 0;
-    tensors_[report.address] = report.bytes;
+    tensors_[report.address] = report;
     unwritten_tensors_.insert(report.address);
-    changes_.push_back(tensor_event(report.address, report.bytes).flag("captured", captured));
+    changes_.push_back(tensor_event(report).flag("captured", captured));
     if (Allocation* a = find(report.address)) {
       a->held_tensors = true;
       a->held_captured_tensors |= captured;

@@ -39,9 +39,9 @@ class Memory : public Allocations {
                     .flag("divided", a.held_tensors)
                     .flag("captured", a.held_captured_tensors));
     }
-    for (const auto& [address, bytes] : tensors_) {
+    for (const auto& [address, tensor] : tensors_) {
       const bool is_for_call = starts_with_call && unwritten_tensors_.contains(address);
-      log.write(tensor_event(address, bytes).flag("earlier", !is_for_call));
+      log.write(tensor_event(tensor).flag("earlier", !is_for_call));
     }
   }
 

@@ -14,6 +14,7 @@
 //   code.h         modules and their variables
 //   memory.h       the contents of allocations
 //   allocations.h  allocations and tensors
+//   tensors.h      what PyTorch reports about its tensors
 //   write_watch.h  the host's writes to managed and mapped memory
 //   stores.h       the bytes that one of its instructions stores
 //   textures.h     CUDA arrays, and texture and surface objects
@@ -235,7 +236,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   Process& p = process();
   try {
     subscribe_to_cupti();
-    PyTorchListener::instance().attach();
+    TensorQueue::instance().attach();
     if (!setting("SOCKET").empty()) {
       p.tracer.emplace(setting("SOCKET"));
     } else if (setting("NVTX").empty() && setting("COUNT").empty()) {

@@ -22,7 +22,7 @@ char* const arena = static_cast<char*>(mmap(handle<void*>(0x600100000000 - kAren
 
 // Allocates an array through the named driver function. It has a page to itself, so no two arrays are adjacent.
 float* allocate(const char* function = "cuMemAlloc_v2") {
-  void* const page = mmap(nullptr, kArrayBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* const page = aligned_alloc(getpagesize(), getpagesize());
   CUdeviceptr base = address(new (page) float[4]{1, 2, 3, 4});
   call(function, cuMemAllocAsync_params{&base, kArrayBytes, nullptr});
   return handle<float*>(base);
@@ -157,8 +157,15 @@ void allocate_at(const char* start, size_t bytes, const char* function = "cuMemA
 
 // Loads a stand-in for PyTorch's allocator from a subfolder.
 void* load_allocator(const std::string& subfolder) {
+  dlopen((folder + "/libtorch_cuda.so").c_str(), RTLD_LAZY | RTLD_GLOBAL);
   void* const library = dlopen((folder + "/" + subfolder + "/libc10_cuda.so").c_str(), RTLD_LAZY);
   return dlsym(library, "use_block");
+}
+
+// Makes a tensor through the stand-in for PyTorch's own functions.
+void make_tensor(bool (*use_block)(void*, int64_t, bool), void* block, bool is_strided) {
+  const auto make = reinterpret_cast<bool (*)(decltype(use_block), void*, bool)>(dlsym(RTLD_DEFAULT, "make_tensor"));
+  if (!make(use_block, block, is_strided)) exit(9);
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {
@@ -292,6 +299,9 @@ int main(int argc, char** argv) {
       {"tensor", [&] { report_tensor(false); }},
       {"silent-tensor", [&] { report_tensor(true); }},
       {"zero", [&] { call("cuMemsetD8_v2", cuMemsetD8_v2_params{address(at(1)), 0, size_t(number(2))}); }},
+
+      // OFFSET:IS_STRIDED.
+      {"shaped", [&] { make_tensor(use_block, at(1), number(2)); }},
 
       // HOLDER:TARGET. These put an address in memory, without a call and by an upload.
       {"store", [&] { *reinterpret_cast<char**>(at(1)) = at(2); }},

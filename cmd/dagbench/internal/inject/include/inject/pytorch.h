@@ -4,9 +4,6 @@
 #pragma once
 #include <pthread.h>
 
-#include <mutex>
-#include <utility>
-
 #include "imports.h"
 
 namespace inject {
@@ -30,8 +27,8 @@ class PyTorchListener {
   // A Sink is called for each report, under the allocator's own lock.
   using Sink = void (*)(const TensorReport&);
 
-  // Starts listening if the program has loaded PyTorch by now. By default, the reports are kept for take_reports.
-  void attach(Sink sink = enqueue) {
+  // Starts listening if the program has loaded PyTorch by now.
+  void attach(Sink sink) {
     // c10::reportMemoryUsageToProfiler(void*, int64_t, size_t, size_t, c10::Device)
     constexpr char kReportSymbol[] = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
     if (found_) return;
@@ -42,12 +39,6 @@ class PyTorchListener {
     pthread_atfork(nullptr, nullptr, [] { instance().sink_ = nullptr; });
     original_ = reinterpret_cast<decltype(&report)>(library->symbol(kReportSymbol));
     if (original_) library->redirect(kReportSymbol, reinterpret_cast<void*>(&report));
-  }
-
-  // Returns the reports that have arrived since the last call, in order.
-  std::vector<TensorReport> take_reports() {
-    const std::lock_guard hold(lock_);
-    return std::exchange(reports_, {});
   }
 
  private:
@@ -62,19 +53,9 @@ class PyTorchListener {
     self.original_(block, bytes, total_bytes, reserved_bytes, device);
   }
 
-  static void enqueue(const TensorReport& report) {
-    const std::lock_guard hold(instance().lock_);
-    instance().reports_.push_back(report);
-  }
-
   std::atomic<bool> found_ = false;
   Sink sink_ = nullptr;
   decltype(&report) original_ = nullptr;
-
-  // The allocator reports while it holds a lock of its own. So reports are only queued, and never wait for the
-  // process's lock, whose holder may be waiting for the GPU.
-  std::mutex lock_;
-  std::vector<TensorReport> reports_;
 };
 
 }  // namespace inject
