@@ -123,7 +123,7 @@ func launchingPTX(tb testing.TB, arch int) *dag.Graph {
 }
 
 func TestPTXThatLaunchesKernelsIsLinkedWithTheDeviceRuntime(t *testing.T) {
-	p, err := planKernels(t, "streams", launchingPTX(t, 90), 90)
+	p, err := planKernels(t, "graphs", launchingPTX(t, 90), 90)
 	noError(t, err)
 	if p.Pool == 0 {
 		t.Error("the plan has no pending-launch pool")
@@ -133,17 +133,17 @@ func TestPTXThatLaunchesKernelsIsLinkedWithTheDeviceRuntime(t *testing.T) {
 func TestAKernelThatLaunchesKernelsIsNeverANodeOfACUDAGraph(t *testing.T) {
 	cases := dagbenchtest.DynamicKernelCases(t)
 	g := cases[slices.IndexFunc(cases, func(c dagbenchtest.Case) bool { return c.Name == "kernel that launches kernels" })].Graph
-	for _, spec := range []string{"graphs", "graphs:mode=tasks", "graphs:mode=levels"} {
-		if _, err := planKernels(t, spec, g, 90); !errors.Is(err, errors.ErrUnsupported) {
-			t.Errorf("%s gives %v", spec, err)
-		}
+	if _, err := planKernels(t, "graphs:launch=host", g, 90); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("launch=host gives %v", err)
 	}
 
-	p, err := planKernels(t, "graphs:launch=device", g, 90)
-	noError(t, err)
-	launchedByHost := slices.IndexFunc(p.Ops, func(op plan.Op) bool { return op.Launch != nil })
-	if launchedByHost < 0 || g.Task(p.Ops[launchedByHost].Task).Launch.Kernel.Module.File != "launching.cu" {
-		t.Errorf("the host does not launch the kernel between the CUDA graphs: %+v", p.Ops)
+	for _, spec := range []string{"graphs", "graphs:mode=tasks", "graphs:mode=levels", "graphs:launch=device"} {
+		p, err := planKernels(t, spec, g, 90)
+		noError(t, err)
+		launchedByHost := slices.IndexFunc(p.Ops, func(op plan.Op) bool { return op.Launch != nil })
+		if launchedByHost < 0 || g.Task(p.Ops[launchedByHost].Task).Launch.Kernel.Module.File != "launching.cu" {
+			t.Errorf("%s: the host does not launch the kernel between the CUDA graphs: %+v", spec, p.Ops)
+		}
 	}
 }
 

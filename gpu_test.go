@@ -22,8 +22,7 @@ import (
 
 // allowedRefusals are the only reasons for which a built-in backend may skip a case.
 var allowedRefusals = []string{
-	"bytes of shared memory", "which a CUDA graph does not always wait for",
-	"a device-launched CUDA graph, which cannot be updated", "cannot be split into chunks",
+	"bytes of shared memory", "a device-launched CUDA graph, which cannot be updated", "cannot be split into chunks",
 }
 
 func TestConformanceOnGPU(t *testing.T) {

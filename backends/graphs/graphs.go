@@ -23,12 +23,12 @@ import (
 )
 
 type planner struct {
-	mode         string
-	grouping     batch.Options
-	pdl          build.Overlap
-	branches     bool
-	ahead        build.Ahead
-	deviceLaunch bool // launch=device
+	mode     string
+	grouping batch.Options
+	pdl      build.Overlap
+	branches bool
+	ahead    build.Ahead
+	launch   string
 }
 
 // New returns the backend that the options describe. The caller must check o.Err.
@@ -48,8 +48,8 @@ func New(o *spec.Options) backends.Backend {
 		pdl:      build.OverlapOption(o),
 		branches: o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
 		ahead:    build.AheadOption(o),
-		deviceLaunch: o.Choice("launch", "one CUDA graph with conditional nodes for loops, or device-launched CUDA graphs",
-			"host", "device") == "device",
+		launch: o.Choice("launch", "one CUDA graph with conditional nodes for loops, or device-launched CUDA graphs; "+
+			"auto is host unless a kernel launches kernels", "auto", "host", "device"),
 	}
 
 	groupsTasks := o.Has("group") || o.Has("chains") || o.Has("local")
@@ -86,7 +86,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 // Plan makes a CUDA graph with one node per grid of tasks, or with one node per task.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	o := build.Options{Nested: codegen.Flat, Lower: true, Repeater: build.RepeatInGraph, Ahead: p.ahead}
-	if p.deviceLaunch {
+	if p.launchesFromDevice(facts) {
 		o.Repeater = build.RepeatByDeviceGraphs
 	}
 	if p.mode == "tasks" {
@@ -110,6 +110,16 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	return p.finish(&graphBuilder{Builder: b, outline: outline, ops: grids.Ops(b)}, grids.Describe(b)+", "+name)
 }
 
+// launchesFromDevice reports whether kernels launch the CUDA graphs. Only such a plan has several CUDA graphs, between
+// which the host can launch a kernel that launches kernels.
+func (p *planner) launchesFromDevice(facts plan.Facts) bool {
+	if p.launch != "auto" {
+		return p.launch == "device"
+	}
+	launchesKernels := func(m *kernels.Module) bool { return m.Launches }
+	return facts.Compiled != nil && slices.ContainsFunc(facts.Compiled.Modules, launchesKernels)
+}
+
 // prefersGrids reports whether to use one node per grid. It does if an option asks for grids, or if they are estimated
 // to be no slower than one node per task.
 func (p *planner) prefersGrids(g *dag.Graph, b *build.Builder, grids batch.Grouping) bool {
@@ -124,7 +134,7 @@ func (p *planner) planNodePerTask(g *dag.Graph, facts plan.Facts, o build.Option
 	// Memsets and copies stay nodes of their own kind, except in a device-launched graph, which cannot hold the events
 	// that time them, and among kernels that were rebuilt for dependent launch, whose chains such nodes would break.
 	isRebuilt := func(m *kernels.Module) bool { return m.DependentLaunch }
-	o.Lower = p.deviceLaunch || (facts.Compiled != nil && slices.ContainsFunc(facts.Compiled.Modules, isRebuilt))
+	o.Lower = p.launchesFromDevice(facts) || (facts.Compiled != nil && slices.ContainsFunc(facts.Compiled.Modules, isRebuilt))
 	b, err := build.New("graphs", g, facts, o)
 	if err != nil {
 		return nil, err
@@ -142,7 +152,7 @@ func (p *planner) planNodePerTask(g *dag.Graph, facts plan.Facts, o build.Option
 func (p *planner) finish(b *graphBuilder, name string) (*plan.Plan, error) {
 	b.branches = p.branches
 	addGraphs := b.addHostGraph
-	if p.deviceLaunch {
+	if p.launchesFromDevice(b.Facts) {
 		addGraphs = b.addDeviceGraphs
 		name += " in device-launched graphs"
 	}

@@ -13,7 +13,7 @@ import (
 // The records of a level are uploaded. So with one node per level, new arguments change no node, and any graph with
 // the same number of levels needs only an update of the CUDA graph.
 func (p *planner) PlanRuntime(example *dag.Graph, facts plan.Facts, limits plan.Limits) (*plan.Plan, plan.Scheduler, error) {
-	if p.deviceLaunch {
+	if p.launch == "device" {
 		return nil, nil, backends.Unsupportedf("launch=device is only for a graph that does not change")
 	}
 	c, err := build.NewCatalog("graphs", example, facts, limits, build.Options{Nested: codegen.Flat})
