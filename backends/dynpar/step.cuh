@@ -165,15 +165,13 @@ DAG_INLINE bool run_share(const Assignment& assigned, u64 arrival) {
   const Worker w = Worker::uniform();
   Tracer<S, Worker> tracer(w, arrival);
   Task& task = records[w.index];
-  const auto locate = [&](u32 block) {
-    return locate_block<S>(g.tasks, g.chains, g.count, block, g.count == g.blocks);
-  };
+  const auto locate = [&](u32 block) { return locate_block<S>(g.chains, g.count, block, g.count == g.blocks); };
   const auto fetch = [&](const GridBlock& own) {
     if (w.thread >= 32) return;
     if (w.thread < sizeof(Task) / 16) {
-      reinterpret_cast<uint4*>(&task)[w.thread] = reinterpret_cast<const uint4*>(own.tasks)[w.thread];
+      reinterpret_cast<uint4*>(&task)[w.thread] = reinterpret_cast<const uint4*>(g.tasks + own.first)[w.thread];
     }
-    if (S::kChains && own.length % kRecordsPerWarpLoad == 0) preload_records(own.tasks, own.length, w.thread);
+    if (S::kChains && own.length % kRecordsPerWarpLoad == 0) preload_records(g.tasks + own.first, own.length, w.thread);
   };
 
   u32 grid_block = assigned.share + w.index * step.shares;
@@ -196,7 +194,7 @@ DAG_INLINE bool run_share(const Assignment& assigned, u64 arrival) {
 
     const bool chain_continues = S::kChains && own.length > 1;
     if (chain_continues) {
-      own = {own.tasks + 1, own.length - 1, 0};
+      own = {own.first + 1, own.length - 1, 0};
     } else {
       grid_block += step.shares * Worker::kMaxPerBlock;
       if (grid_block >= g.blocks) break;

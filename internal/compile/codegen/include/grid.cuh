@@ -80,19 +80,19 @@ DAG_INLINE void preload_records(const Task* tasks, u32 length, u32 lane) {
   if (reinterpret_cast<const u32*>(tasks)[offset / 4] == kNone) __nanosleep(0);
 }
 
-// The work of one block of a grid.
+// The work of one block of a grid. It holds an index, because the compiler would not know that a pointer from here is
+// to global memory, or that what is read through it is the same for all threads.
 struct GridBlock {
-  const Task* tasks;  // the first task of its chain
-  u32 length;         // the number of tasks in that chain
-  u32 block;          // its block within the first task
+  u32 first;   // the index of its chain's first task among the grid's records
+  u32 length;  // the number of tasks in that chain
+  u32 block;   // its block within the first task
 };
 
 // Returns the work of a block in a grid of `count` chains. If `chains` is null, the grid is either one task or `count`
 // one-block tasks. `one_block_each` may be set if every chain has one block, which saves a search.
 template <class S>
-DAG_INLINE GridBlock locate_block(const Task* tasks, const Chain* chains, u32 count, u32 grid_block,
-                                  bool one_block_each) {
-  if (!chains) return count == 1 ? GridBlock{tasks, 1, grid_block} : GridBlock{tasks + grid_block, 1, 0};
+DAG_INLINE GridBlock locate_block(const Chain* chains, u32 count, u32 grid_block, bool one_block_each) {
+  if (!chains) return count == 1 ? GridBlock{0, 1, grid_block} : GridBlock{grid_block, 1, 0};
   u32 lo = grid_block;
   if (!one_block_each) {
     lo = 0;
@@ -102,7 +102,7 @@ DAG_INLINE GridBlock locate_block(const Task* tasks, const Chain* chains, u32 co
     }
   }
   const Chain chain = chains[lo];
-  return {tasks + chain.first, S::kChains ? chain.tasks : 1, grid_block - chain.block};
+  return {chain.first, S::kChains ? chain.tasks : 1, grid_block - chain.block};
 }
 
 // Runs a grid of `count` chains, as locate_block describes them. A packed grid may have more workers than it needs.
@@ -112,10 +112,10 @@ DAG_INLINE void run_grid(const Task* tasks, const Chain* chains, u32 count, u64 
   Worker w = Worker::uniform();
 
   if (Worker::kPacked && !chains && count > 1 && w.block() >= count) return;
-  const GridBlock own = locate_block<S>(tasks, chains, count, w.block(), !Worker::kPacked && count == gridDim.x);
+  const GridBlock own = locate_block<S>(chains, count, w.block(), !Worker::kPacked && count == gridDim.x);
   const u32 block = own.block;
-  u32 length = own.length;
-  tasks = own.tasks;
+  u32 length = S::kChains ? own.length : 1;
+  tasks += own.first;
 
   if (S::kTraced && length == 1) w.warps = tasks->threads / 32;
   Tracer<S, Worker> tracer(w, arrival);
