@@ -44,6 +44,19 @@ func Open(ordinal int) (*Device, error) {
 	return openDevice(drv, ordinal)
 }
 
+// Describe returns the properties of the GPU with that ordinal. It creates no context, and so is quicker than Open.
+func Describe(ordinal int) (Properties, error) {
+	drv, err := loadDriver()
+	if err != nil {
+		return Properties{}, err
+	}
+	d, err := describeDevice(drv, ordinal)
+	if err != nil {
+		return Properties{}, err
+	}
+	return d.Properties, nil
+}
+
 func init() {
 	driver.OpenDevice = func(drv driver.Driver) (any, error) { return openDevice(drv, 0) }
 }

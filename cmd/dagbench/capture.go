@@ -18,6 +18,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/internal/recording"
 	"github.com/dagbench/dagbench/internal/text/plain"
+	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
 // A programExit makes dagbench exit with the non-zero status of the program that it recorded.
@@ -111,8 +112,8 @@ func runCapture(cmd *cobra.Command, program capture.Program) error {
 		for _, note := range recorded.Notes {
 			notify(note)
 		}
-		notify(fmt.Sprintf("recorded and verified %d tasks. For advice:\n  dagbench advise %s",
-			len(recorded.Tasks), shellQuote(workloadArgument(outAsTyped))))
+		notify(fmt.Sprintf("recorded and verified %s. For advice:\n  dagbench advise %s",
+			textfile.Count(len(recorded.Tasks), "task"), shellQuote(workloadArgument(outAsTyped))))
 	}
 	if status != 0 {
 		return programExit{status, err}
@@ -143,10 +144,9 @@ func checkCapture(program *capture.Program) (err error) {
 
 // toolkitForDevice finds a toolkit that suits the GPU with that index and its driver.
 func toolkitForDevice(index int) (*cuda.Toolkit, error) {
-	device, err := cuda.Open(index)
+	device, err := cuda.Describe(index)
 	if err != nil {
 		return nil, err
 	}
-	toolkit, err := cuda.FindToolkitFor(device.Arch, device.Driver)
-	return toolkit, cmp.Or(err, device.Close())
+	return cuda.FindToolkitFor(device.Arch, cuda.DriverVersion())
 }

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
@@ -37,12 +38,13 @@ func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	for _, part := range c.parts {
 		extent = extent.Hull(part.addressRange)
 	}
+	extent = addressRange{extent[0] - uint64(c.margins.before), extent[1] + uint64(c.margins.after)}
 	d.bufferOf[c] = len(d.Buffers)
 	d.programAddresses = append(d.programAddresses, extent)
 
 	// Two parts overlap if one was allocated after the other was freed. The new one has no initial contents to keep.
 	join := func(contents func(*allocation) []byte) recording.Data {
-		if len(c.parts) == 1 {
+		if len(c.parts) == 1 && c.parts[0].addressRange == extent {
 			return recording.DataOf(contents(c.parts[0]))
 		}
 		joined := make([]byte, extent.Bytes())
@@ -57,6 +59,11 @@ func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	}
 	name, about := c.describe(first)
 	b := recording.Buffer{About: about, Bytes: extent.Bytes(), Space: dag.Device.String()}
+	if c.margins != (margins{}) {
+		b.About += fmt.Sprintf("; it starts at byte %d", c.margins.before)
+		d.note("warning: task %s accesses memory outside its allocations, so buffer %s has %d more bytes before the program's, and %d after",
+			c.overrunBy, name, c.margins.before, c.margins.after)
+	}
 	b.HostVisible = slices.ContainsFunc(c.parts, func(a *allocation) bool { return a.hostVisible })
 	if b.HostVisible {
 		d.note("managed and mapped host memory is replayed as device memory, which kernels may reach faster")

@@ -6,9 +6,10 @@
 //  1. Record. The driver loads the C++ library in recorder/ into the program. It writes a log, which log.go reads.
 //     memory.go and ends.go find what each address in it refers to, and modules.go the code that ran. draft.go then
 //     makes a draft recording, with buffers.go, streams.go, transfers.go, pointers.go, conditions.go and textures.go.
-//     For --step, step.go chooses the region while the program runs, and changes.go and parameters.go find what differs
-//     between iterations.
-//  2. Observe. A replay with the C++ library in observer/ shows which memory each kernel accesses (observe.go).
+//     For --step, step.go chooses the region while the program runs, and changes.go, parameters.go and padding.go find
+//     what differs between iterations.
+//  2. Observe. A replay with the C++ library in observer/ shows which memory each kernel accesses (observe.go
+//     and overruns.go).
 //  3. Reproduce. Replays in the program's order must give the program's results (verify.go), and no kernel may be able
 //     to follow an address of the program's (stale.go).
 //  4. Reorder. Replays in other orders verify the edges that those accesses imply (relax.go).
@@ -39,6 +40,7 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/recording"
+	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
 // A Program describes a program to record, and which region of it.
@@ -187,7 +189,7 @@ func (p Program) recordStep(ctx context.Context, env []string, logsDir string) (
 // reportChanges tells the user what differs between the iterations of a step.
 func (p Program) reportChanges(d *draft) {
 	const maxLines = 30
-	lines := d.report
+	lines := d.report()
 	if len(lines) > maxLines {
 		lines = append(lines[:maxLines:maxLines], fmt.Sprintf("and %d more", len(lines)-maxLines))
 	}
@@ -240,10 +242,6 @@ func (p Program) runProgram(ctx context.Context, env []string) (status int, err 
 
 // analyse replays the draft to verify it and to find its dependencies. It may replace the draft by another.
 func (p Program) analyse(ctx context.Context, d *draft, t *tools, player *replayer) error {
-	// The child opens the GPU while the accesses are observed.
-	if err := player.start(); err != nil {
-		return err
-	}
 	run := func(s schedule) (dag.Memory, error) {
 		memory, _, err := player.run(ctx, d, s, reversed)
 		return memory, err
@@ -258,10 +256,10 @@ func (p Program) analyse(ctx context.Context, d *draft, t *tools, player *replay
 		if err != nil {
 			return err
 		}
-		return observeReplay(ctx, d, env, filepath.Join(t.Dir, "accesses"), *player)
+		return observeReplay(ctx, d, env, filepath.Join(t.Dir, "accesses"), player)
 	}
 
-	p.Progress(fmt.Sprintf("replaying %d tasks", len(d.Tasks)))
+	p.Progress("replaying " + textfile.Count(len(d.Tasks), "task"))
 	return d.finish(run, repeat, observe, p.Progress)
 }
 
@@ -271,6 +269,7 @@ func (d *draft) finish(run replayFunc, repeat repeatFunc, observe func() error, 
 		if err := d.settleWithoutStaleAddresses(run, repeat, observe); err != nil {
 			return err
 		}
+		d.dropPadding(run)
 		progress("verifying other orders")
 		if err := d.relax(run); err != nil {
 			return err
@@ -322,7 +321,7 @@ func (d *draft) settle(repeat repeatFunc, observe func() error) error {
 			d.note("warning: no accesses were observed: %v", observeErr)
 			gaveUp = d.giveUpGuesses(isBeside)
 		} else {
-			gaveUp = d.giveUpGuesses(func(g guess) bool { return g.isDoubted })
+			gaveUp = d.giveUpGuesses(func(g guess) bool { return g.isDoubted }) || d.addMargins()
 		}
 		if !gaveUp {
 			return nil
@@ -335,9 +334,11 @@ func (d *draft) settle(repeat repeatFunc, observe func() error) error {
 
 // observeReplay replays the draft with the observer, which the environment variables in env load, and gives each launch
 // the accesses that were seen. The observer writes its log at the given path, and needs a child process of its own.
-func observeReplay(ctx context.Context, d *draft, env []string, path string, player replayer) error {
+func observeReplay(ctx context.Context, d *draft, env []string, path string, plain *replayer) error {
+	// A GPU in exclusive mode admits only one process.
+	plain.stop()
+	player := *plain
 	player.env = append(slices.Clip(env), "DAGBENCH_OBSERVE_LOG="+path)
-	player.child = nil
 	defer player.stop()
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err

@@ -40,10 +40,21 @@ type move struct {
 	bases []uint64
 }
 
+type changingAddress struct {
+	about string
+	// other gives the word its value in another iteration.
+	other     patch
+	isPadding bool
+}
+
 // changes is all that differs between iterations.
 type changes struct {
 	series []series
+	// groups holds those series, once all have been found.
+	groups []*group
 	moves  []move
+	// addresses are the words that are no pointers in the recorded iteration, and look like addresses in some.
+	addresses []changingAddress
 	// uploads holds the host buffers whose data changes, and longUploads those whose data was not compared.
 	uploads, longUploads []int
 	// fixed describes whatever else changes. A recording cannot follow it.
@@ -131,6 +142,7 @@ func (d *draft) findChanges() *changes {
 			}
 		}
 	}
+	found.groups = groupSeries(found.series, d.step.recorded)
 	return found
 }
 
@@ -237,7 +249,7 @@ func (c comparer) compareScalar(at int, a argument) (bytes int) {
 		// Two integers side by side may look like an address, but the first is then small.
 		isHostPointer := func(p *tracedPart) bool { return mayBeAddress(p.word(at)) && !p.hasSmallInteger(at) }
 		if slices.ContainsFunc(c.versions[1:], isDevicePointer) || slices.ContainsFunc(c.versions[1:], isHostPointer) {
-			c.fix("an address in "+c.about(a.String()), wordAt(at))
+			c.compareAddress(at, a)
 			return pointerBytes
 		}
 	}
@@ -255,6 +267,17 @@ func (c comparer) compareScalar(at int, a argument) (bytes int) {
 		about:   about,
 	}, numberAt(t, at))
 	return t.Size()
+}
+
+func (c comparer) compareAddress(at int, a argument) {
+	if !c.changesOf(wordAt(at)) {
+		return
+	}
+	values := c.valuesOf(wordAt(at))
+	c.found.addresses = append(c.found.addresses, changingAddress{
+		about: "an address in " + c.about(a.String()),
+		other: patch{task: c.task, at: at, value: bytesOf(uint64(otherThan(values[c.step.recorded], values)))},
+	})
 }
 
 // mayBeAddress reports whether a word lies where Linux puts a process's heap, mappings and stack.

@@ -84,8 +84,9 @@ type draft struct {
 	// eventOf gives the event of each task. taskOf gives the task of each event that has become just one, of its own kind.
 	eventOf []*event
 	taskOf  map[*event]int
-	// report has a line for each thing that changes from one iteration of the step to the next.
-	report []string
+	// changes is nil unless the region is a step. The other two have the lines of its report.
+	changes                        *changes
+	parameterChanges, otherChanges []string
 	// isMoved holds the buffers that are other memory in other iterations.
 	isMoved map[int]bool
 	// uploads gives the host buffer of each upload.
@@ -99,6 +100,8 @@ type draft struct {
 	unobservable map[kernelID]bool
 	// hasDeviceVariables holds the modules that have __device__ variables, by index.
 	hasDeviceVariables map[int]bool
+	// overruns holds the buffers whose ends the kernels were observed to go past.
+	overruns map[int]overrun
 	// proved is nil until the draft's proof is first needed.
 	proved *recording.Proof
 }
@@ -197,6 +200,8 @@ func (d *draft) addEvent(e *event) error {
 		d.addHostWait(e.Stream, e.Marker)
 	case "missed":
 		d.note("the recorder missed some of PyTorch's tensors, so each segment of its cache counts as one allocation")
+	case "callback":
+		d.note("a replay does not call the program's host callbacks; whatever they computed is fixed as recorded")
 	case "dropped":
 		d.note("a copy to the host is left out, because it reads memory that the program did not allocate, " +
 			"or a variable before any kernel of its module has run in the region")

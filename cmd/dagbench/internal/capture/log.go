@@ -31,6 +31,7 @@ import (
 //	assign   a CUDA graph starts, and gives a condition its default: Stream, Handle, Value
 //	enter    the body of a conditional node starts: Stream, and the fields from Handle to Bodies
 //	leave    the innermost body ends
+//	callback the driver has called a function of the program's
 //	dropped  the host reads device memory that is neither an allocation nor a known variable
 //	limit    the context has a limit that the program set: Limit, Value
 //	missed   PyTorch's allocator has had tensors that the recorder did not hear of

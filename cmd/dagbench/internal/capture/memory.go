@@ -47,6 +47,9 @@ type cluster struct {
 	hasUnknownTensors bool
 	// hadEarlierTensors is set if any of its tensors was allocated before the region.
 	hadEarlierTensors bool
+	// margins are empty unless the task named overrunBy was seen to go past the ends of the parts.
+	margins   margins
+	overrunBy string
 }
 
 func (c *cluster) isDivided() bool { return c.heldTensors && !c.undivided }

@@ -48,6 +48,7 @@ func (d *draft) addObservations(log io.Reader, addresses []uint64) error {
 		guessed[d.taskOf[g.launch]] = observation{}
 	}
 	proof := d.proof()
+	overruns := map[int]overrun{}
 	var pooled map[int]observation
 	firstInLoop := d.firstInLoop()
 	for i, t := range d.Tasks {
@@ -72,6 +73,7 @@ func (d *draft) addObservations(log io.Reader, addresses []uint64) error {
 			guessed[i] = seen
 		}
 
+		d.addOverruns(overruns, i, seen, buffers)
 		s := buffers.sight(seen)
 		l := *t.Launch
 		l.Reads, l.Writes = summarise(s.reads, s.writes)
@@ -91,6 +93,7 @@ func (d *draft) addObservations(log io.Reader, addresses []uint64) error {
 	for launch, observed := range updated {
 		*launch = observed
 	}
+	d.overruns = overruns
 	d.doubtGuesses(guessed, addresses)
 	return nil
 }
@@ -197,15 +200,20 @@ func newBufferIndex(buffers []recording.Buffer, addresses []uint64) bufferIndex 
 	return list
 }
 
+// firstEndingAfter returns the index in the list of the first buffer that ends after an address.
+func (list bufferIndex) firstEndingAfter(address uint64) int {
+	first, _ := slices.BinarySearchFunc(list, address+1, func(b placedBuffer, target uint64) int {
+		return cmp.Compare(b.address+uint64(b.bytes), target)
+	})
+	return first
+}
+
 // locate converts ranges of addresses into ranges of buffers, grouped by buffer. It also reports whether any range
 // starts outside every buffer.
 func (list bufferIndex) locate(accesses []addressRange) (byBuffer map[int][]recording.Range, elsewhere bool) {
 	byBuffer = map[int][]recording.Range{}
 	for _, access := range accesses {
-		// first is the first buffer that ends after the range starts.
-		first, _ := slices.BinarySearchFunc(list, access[0]+1, func(b placedBuffer, target uint64) int {
-			return cmp.Compare(b.address+uint64(b.bytes), target)
-		})
+		first := list.firstEndingAfter(access[0])
 		elsewhere = elsewhere || first == len(list) || list[first].address > access[0]
 		for _, b := range list[first:] {
 			if b.address >= access[1] {

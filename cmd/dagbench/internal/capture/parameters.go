@@ -10,6 +10,7 @@ import (
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/recording"
+	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
 // This file turns what changes between the iterations of a step into variable parameters, and describes it to the user.
@@ -17,33 +18,68 @@ import (
 // maxParameters keeps junk in the padding of a library's arguments from flooding the recording.
 const maxParameters = 64
 
-// applyChanges adds the step's parameters, and sets d.report.
+// applyChanges adds the step's parameters, and describes what else changes.
 func (d *draft) applyChanges() {
 	found := d.findChanges()
-	names := nameSet{}
-	for _, g := range groupSeries(found.series, d.step.recorded) {
-		overruns := slices.ContainsFunc(g.members, func(s series) bool { return s.needsMoreMemory })
-		if overruns || len(d.Parameters) == maxParameters || !d.addParameter(g, names) {
-			for _, s := range g.members {
-				found.fixed = append(found.fixed, s.about)
-			}
-		}
-	}
+	d.changes = found
+	d.addParameters()
 	d.reportMoves(found.moves)
 	for _, sent := range found.uploads {
-		d.report = append(d.report, fmt.Sprintf("buffer %s holds other data; write it before each run", d.Buffers[sent].Name))
+		d.otherChanges = append(d.otherChanges, fmt.Sprintf("buffer %s holds other data; write it before each run", d.Buffers[sent].Name))
 	}
 	for _, sent := range found.longUploads {
-		d.report = append(d.report, fmt.Sprintf("buffer %s was too long to compare; if its data changes, write it before each run", d.Buffers[sent].Name))
+		d.otherChanges = append(d.otherChanges, fmt.Sprintf("buffer %s was too long to compare; if its data changes, write it before each run", d.Buffers[sent].Name))
 	}
 	for _, b := range d.Buffers {
 		if b.HostVisible {
-			d.report = append(d.report, fmt.Sprintf("buffer %s was managed or mapped; if the host changes it, write it before each run", b.Name))
+			d.otherChanges = append(d.otherChanges, fmt.Sprintf("buffer %s was managed or mapped; if the host changes it, write it before each run", b.Name))
 		}
 	}
-	if len(found.fixed) > 0 {
-		d.note("warning: these change from step to step, but cannot be parameters, and stay as recorded: %s", listSome(found.fixed))
+}
+
+// report returns a line for each thing that changes from one iteration of the step to the next.
+func (d *draft) report() []string { return slices.Concat(d.parameterChanges, d.otherChanges) }
+
+const fixedWarning = "warning: these change from step to step, but cannot be parameters, and stay as recorded: "
+
+// addParameters adds a parameter for each group that can have one, and notes on the changes that get none.
+func (d *draft) addParameters() {
+	fixed := slices.Clone(d.changes.fixed)
+	var padding []string
+	names := nameSet{}
+	for _, g := range d.changes.groups {
+		overruns := slices.ContainsFunc(g.members, func(s series) bool { return s.needsMoreMemory })
+		switch {
+		case g.isPadding:
+			padding = append(padding, g.abouts()...)
+		case overruns || len(d.Parameters) == maxParameters || !d.addParameter(g, names):
+			fixed = append(fixed, g.abouts()...)
+		}
 	}
+	for _, a := range d.changes.addresses {
+		if a.isPadding {
+			padding = append(padding, a.about)
+		} else {
+			fixed = append(fixed, a.about)
+		}
+	}
+	if len(fixed) > 0 {
+		d.note(fixedWarning+"%s", listSome(fixed))
+	}
+	if len(padding) > 0 {
+		d.note("changes that no result depends on are taken for padding, and stay as recorded: %s, such as %s",
+			textfile.Count(len(padding), "word"), padding[0])
+	}
+}
+
+// removeParameters undoes addParameters, before any padding has been found.
+func (d *draft) removeParameters() {
+	d.Parameters = nil
+	d.parameterChanges = nil
+	for i := range d.Tasks {
+		d.Tasks[i].Changes = nil
+	}
+	d.Notes = slices.DeleteFunc(d.Notes, func(note string) bool { return strings.HasPrefix(note, fixedWarning) })
 }
 
 // listSome joins the first few of some phrases.
@@ -62,6 +98,15 @@ type group struct {
 	// steps holds that number for each iteration, and factors the multiple for each member. For floats, steps holds the
 	// values.
 	steps, factors []int
+	// isPadding is set once a replay has shown that no result depends on it.
+	isPadding bool
+}
+
+func (g *group) abouts() (list []string) {
+	for _, s := range g.members {
+		list = append(list, s.about)
+	}
+	return list
 }
 
 // groupSeries returns the groups in order of first use, except that those that hold only guesses come last, and the
@@ -188,7 +233,7 @@ func (d *draft) addParameter(g *group, names nameSet) (added bool) {
 		}
 		return false
 	}
-	d.report = append(d.report, fmt.Sprintf("parameter %s, %s: %s", p.Name, g.describeRange(p), p.About))
+	d.parameterChanges = append(d.parameterChanges, fmt.Sprintf("parameter %s, %s: %s", p.Name, g.describeRange(p), p.About))
 	return true
 }
 
@@ -241,13 +286,13 @@ func (d *draft) reportMoves(moves []move) {
 			b.About += "; swaps with " + other
 			if i < partner {
 				all := listSome(slices.Concat(uses[a], uses[order[partner]]))
-				d.report = append(d.report, fmt.Sprintf("buffers %s and %s swap: %s", b.Name, other, all))
+				d.otherChanges = append(d.otherChanges, fmt.Sprintf("buffers %s and %s swap: %s", b.Name, other, all))
 			}
 		case isWhole(a):
 			b.About += "; other memory in other steps"
-			d.report = append(d.report, fmt.Sprintf("buffer %s is other memory; rebind it before each run: %s", b.Name, listSome(uses[a])))
+			d.otherChanges = append(d.otherChanges, fmt.Sprintf("buffer %s is other memory; rebind it before each run: %s", b.Name, listSome(uses[a])))
 		default:
-			d.report = append(d.report, fmt.Sprintf("bytes %d to %d of buffer %s are another tensor; copy it there before each run: %s",
+			d.otherChanges = append(d.otherChanges, fmt.Sprintf("bytes %d to %d of buffer %s are another tensor; copy it there before each run: %s",
 				a.From, a.To, b.Name, listSome(uses[a])))
 		}
 	}

@@ -13,6 +13,12 @@ import (
 // gapBytes is the minimum distance between two buffers in a replay, and their alignment.
 const gapBytes = 4096
 
+// marginFor returns the extra distance on each side of a buffer, in which the observer sees a kernel overrun it by a row.
+func marginFor(bufferBytes int) int {
+	const maxBytes = 1 << 20
+	return min(bufferBytes/16, maxBytes) / gapBytes * gapBytes
+}
+
 // A placement orders the device buffers of a replay by address. They always lie apart, so that a kernel that relies on
 // their distances in the program does not verify by luck.
 type placement int
@@ -41,8 +47,9 @@ func (p placement) offsets(buffers []dag.Buffer, programStarts []uint64) (offset
 	bytes = gapBytes
 	for _, id := range order {
 		if b := &buffers[id]; b.Space == dag.Device {
-			offsets[id] = bytes
-			bytes += arith.RoundUp(b.Bytes(), gapBytes) + gapBytes
+			margin := marginFor(b.Bytes())
+			offsets[id] = bytes + margin
+			bytes = offsets[id] + arith.RoundUp(b.Bytes(), gapBytes) + margin + gapBytes
 		}
 	}
 	return offsets, bytes

@@ -138,6 +138,28 @@ func (s standIn) testEnds(t *testing.T) {
 	}
 }
 
+// testOverruns records a kernel that reads x and writes y. In the observed replays they are at 10240 and 20480.
+func (s standIn) testOverruns(t *testing.T) {
+	for reads, want := range map[string]string{
+		"[10240,10272]":               "0[0:16]+0 1[0:16]+0",
+		"[9216,10272]":                "0[0:1040]+1024 1[0:16]+0",
+		"[10240,10272],[10304,10336]": "0[0:528]+0 1[0:16]+0",
+		"[20000,20032],[20512,20544]": "0[0:16]+0 1[0:1040]+512",
+		// This is far from any buffer, as a module's variable is.
+		"[90000,90032]": "0[0:16]+0 1[0:16]+0",
+	} {
+		d := s.recordAndOpen(t, "add")
+		observe := func() error {
+			return d.addObservations(strings.NewReader(`{"symbol":"add","reads":[`+reads+`]}`), []uint64{10240, 20480})
+		}
+		must(t, d.settle(twice(d.simulate), observe))
+		isWarned := strings.Contains(fmt.Sprint(d.Notes), "task add-0 accesses memory outside its allocations")
+		if pointersOf(d) != want || isWarned != (d.Buffers[0].Bytes+d.Buffers[1].Bytes > 32) {
+			t.Errorf("%s: got %s, want %s; the notes are %q", reads, pointersOf(d), want, d.Notes)
+		}
+	}
+}
+
 func (s standIn) testGuesses(t *testing.T) {
 	const (
 		apart    = "0[0:16]+0 1[0:16]+0 1[0:16]+0"

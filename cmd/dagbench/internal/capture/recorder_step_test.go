@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ func checkLines(t *testing.T, got []string, want ...string) {
 
 func (s standIn) testStepper(t *testing.T) {
 	d := s.recordAndOpenWith(t, Program{Step: true}, "stepper:200")
-	checkLines(t, append([]string{d.step.String(), d.Buffers[0].About}, d.report...),
+	checkLines(t, append([]string{d.step.String(), d.Buffers[0].About}, d.report()...),
 		"the step is iteration 3 of 200 (--launches=6:3)",
 		"allocation 2 of the program, f32[16384]; first used as argument 0 of diffuse; swaps with alloc3_diffuse_arg1",
 		"parameter diffuse_arg3, a float, seen from 0.1 to 0.2875: argument 3 of diffuse-0, argument 2 of decay-1",
@@ -38,7 +39,7 @@ func (s standIn) testStepper(t *testing.T) {
 
 func (s standIn) testDecoder(t *testing.T) {
 	d := s.recordAndOpenWith(t, Program{Step: true}, "decoder:8")
-	lines := slices.Concat([]string{taskNames(d)}, d.report, d.Notes)
+	lines := slices.Concat([]string{taskNames(d)}, d.report(), d.Notes)
 	for i, line := range lines {
 		lines[i], _, _ = strings.Cut(line, "attend-2")
 	}
@@ -53,6 +54,36 @@ func (s standIn) testDecoder(t *testing.T) {
 	s.graphOf(t, d)
 }
 
+// testPadding records a kernel whose results depend on the float and on the first integer of its struct.
+func (s standIn) testPadding(t *testing.T) {
+	const rate, size, counter = "padded_arg1 ", "padded_arg1_at4 ", "padded_arg1_at8 "
+	for file, want := range map[string]string{
+		"loops-bare": rate + counter + size + "[changes that no result depends on are taken for padding, and stay as recorded: 3 words, such as",
+		"loops":      rate + counter + "padded_arg1_at16 " + size + "padded_arg1_at12 [warning: these change",
+	} {
+		d := s.recordAndOpenWith(t, Program{Step: true}, "padded:"+file)
+		recorded := slices.Clone(d.Tasks[0].Launch.Arguments)
+		d.dropPadding(func(schedule) (dag.Memory, error) {
+			if !bytes.Equal(d.Tasks[0].Launch.Arguments[:16], recorded[:16]) {
+				return dag.Memory{{9, 9, 9, 9}}, nil
+			}
+			return dag.Memory{d.Buffers[0].Final.Bytes}, nil
+		})
+		got := ""
+		for _, p := range d.Parameters {
+			got += p.Name + " "
+		}
+		got += fmt.Sprint(d.Notes)
+		if !strings.HasPrefix(got, want) || len(d.report()) != len(d.Parameters) {
+			t.Errorf("%s: got %s, want %s", file, got, want)
+		}
+		if !bytes.Equal(d.Tasks[0].Launch.Arguments, recorded) {
+			t.Errorf("%s: the arguments were not restored", file)
+		}
+		must(t, d.Check())
+	}
+}
+
 func (s standIn) testOtherSteps(t *testing.T) {
 	times := func(n int, steps string) string { return strings.Repeat(steps+" ", n) }
 	padded := func(word int) string { return fmt.Sprintf("launch:kernels:last:%d:8:0 ", word) }
@@ -61,8 +92,8 @@ func (s standIn) testOtherSteps(t *testing.T) {
 	}
 	const tables = "allocate:0:64 allocate:512:64 allocate:1024:64 store:8:512 "
 	for steps, want := range map[string]string{
-		"callback " + times(6, "zero add download"):   "memset add download: []",
-		times(12, "add") + times(30, "add zero copy"): "add memset copy: []",
+		"write-value " + times(6, "zero add download"): "memset add download: []",
+		times(12, "add") + times(30, "add zero copy"):  "add memset copy: []",
 		times(6, "graph"):                    "add memset add: []",
 		times(6, "next-host set-weight add"): "upload add: [buffer sent_to_weight holds other data",
 		times(6, "managed add"):              "add: [buffer alloc4_add_arg0 is other memory; rebind it",
@@ -79,17 +110,17 @@ func (s standIn) testOtherSteps(t *testing.T) {
 		"pytorch:lazy allocate:0:2048 tensor:0:64 zero:0:64 " + times(3, output(512)+output(1024)): "sum: [] []",
 		"growing:6": "of decay-0] [warning: these change from step to step, but cannot be parameters, and stay as recorded: the grid's x of decay-0, argument 1",
 		"managed " + times(6, "add sync host-write"): "[buffer alloc2_add_arg0 was managed or mapped; if the host changes it",
-		"add child":                        "several processes",
-		"add zero":                         "no sequence of launches repeats in the 1 that were seen",
-		"sync":                             "made no launch",
-		times(2, "zero add add-left copy"): "only 2 times; let the program run for longer, or use --launches=2:2",
-		times(6, "add add-left callback"):  "it has a host callback",
+		"add child":                          "several processes",
+		"add zero":                           "no sequence of launches repeats in the 1 that were seen",
+		"sync":                               "made no launch",
+		times(2, "zero add add-left copy"):   "only 2 times; let the program run for longer, or use --launches=2:2",
+		times(6, "add add-left write-value"): "it calls cuStreamWriteValue32",
 		"allocate:0:4096 " + times(3, "zero:0:8 add zero:0:8 add"): "memset add: []",
 	} {
 		d, _, err := s.record(t, Program{Step: true}, steps)
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprint(taskNames(d), ": ", d.report, d.Notes)
+			got = fmt.Sprint(taskNames(d), ": ", d.report(), d.Notes)
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", steps, got, want)

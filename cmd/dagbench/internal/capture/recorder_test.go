@@ -51,6 +51,7 @@ func newStandIn(t *testing.T) standIn {
 	s.compile(t, "conditions-bare", "conditions.cu", "-arch=sm_90", "-gencode=arch=compute_90,code=sm_90")
 	s.compile(t, "textures", "textures.cu", "-arch=sm_90", "-arch=sm_90")
 	s.compile(t, "loops", "loops.cu", "-arch=sm_90", "-arch=sm_90")
+	s.compile(t, "loops-bare", "loops.cu", "-arch=sm_90", "-gencode=arch=compute_90,code=sm_90")
 	// The whole program, main included, goes into a library named like the driver's, where the recorder looks for
 	// symbols.
 	injecttest.Run(t, s.Tools, "g++", "-std=c++20", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1", "program.cpp",
@@ -121,6 +122,7 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("finds stored addresses", s.testLinks)
 	t.Run("tells the end of an allocation from the start of the next", s.testEnds)
 	t.Run("gives up a guess that replays put in doubt", s.testGuesses)
+	t.Run("gives margins to an allocation that a kernel overruns", s.testOverruns)
 	t.Run("records the module that ran", s.testSameNames)
 	t.Run("takes only the PTX that the machine code came from", s.testTargets)
 	t.Run("says that it leaves out PTX", s.testDroppedPTX)
@@ -145,6 +147,7 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("keeps no input for older memory that is overwritten first", s.testOlderScratch)
 	t.Run("finds a simulation's step", s.testStepper)
 	t.Run("finds a decoder's step", s.testDecoder)
+	t.Run("makes no parameters of padding", s.testPadding)
 	t.Run("finds other steps, or says why not", s.testOtherSteps)
 	t.Run("finds where a replay goes wrong", s.testDiagnoses)
 	t.Run("says at once that a run is over the limits", s.testEarlyLimit)
@@ -163,7 +166,7 @@ func (s standIn) testOrder(t *testing.T) {
 		steps, want string
 	}{
 		{Program{}, "upload add add-failing copy zero download", "upload add[0] copy[1] memset[2] download[3] waits[5]"},
-		{Program{}, "callback add start zero add stop add start add", "memset add[0] waits"},
+		{Program{}, "write-value add start zero add stop add start add", "memset add[0] waits"},
 		{Program{NVTX: "step"}, "add start add push zero add pop add pop", "memset add[0] waits"},
 		{Program{First: 1, Count: 2}, "add zero add copy add zero add", "add copy[0] add[1] waits"},
 		{Program{}, "add-left add-right record-left add-left wait-right add-right", "add add add[0] add[0 1] waits"},
@@ -174,6 +177,7 @@ func (s standIn) testOrder(t *testing.T) {
 		{Program{}, "add download-async add-left", "add download[0] add[1] waits[2]"},
 		{Program{}, "beside-weight set-weight add", "add waits"},
 		{Program{}, "add-left record-left event-graph wait-right add-right", "add add[0] add[1] waits"},
+		{Program{}, "add-left callback-left add-right", "add add[0] waits[1]"},
 		{Program{}, "start add stop child", "add waits"},
 	} {
 		d, _, err := s.record(t, c.program, c.steps)
@@ -219,6 +223,12 @@ func (s standIn) testContents(t *testing.T) {
 	check("a CUDA graph's PTX", strings.Contains(string(d.Modules[0].PTX.Bytes), ".entry add("), "true")
 	check("an unchanged variable", len(d.Modules[0].Variables), "0")
 
+	d = record("add callback-left upload")
+	check("an upload of what a callback has written", floats(d.Buffers[2].Initial), "[6 6 7 8]")
+
+	d = record("add release-context")
+	check("a result in a context that the program has released", floats(d.Buffers[1].Final), "[11 12 13 14]")
+
 	d = record("map add")
 	check("adjacent mappings", floats(d.Buffers[0].Initial), "[1 2 3 4 5 6]")
 	check("a pointer into them", d.Tasks[0].Launch.Pointers[0].Place, "{0 8 0}")
@@ -230,29 +240,30 @@ func (s standIn) testContents(t *testing.T) {
 
 func (s standIn) testRefusals(t *testing.T) {
 	for steps, want := range map[string]string{
-		"add linear add launch:bare:sum:0:0:0":         "at launch 2, kernel sum cannot be recorded, because it has no PTX",
-		"linear use:textures:from_memory:1":            "not one of its arguments",
-		"linear use:textures:in_function:1":            "in a function that it calls",
-		"linear use:textures:sample:5":                 "object that does not exist",
-		"cube texture use:textures:sample:1":           "a cube map",
-		"add callback":                                 "before launch 1, it has a host callback (cuLaunchHostFunc)",
-		"add cube download-array":                      "to or from a CUDA array",
-		"add add callback add add add callback add":    "--launches=2:3",
-		"add callback add callback add add":            "--launches=2:2",
-		"add start add conditional-graph add add stop": "at launch 2, it launches a CUDA graph with a conditional node whose creation the recorder did not see\nThe largest region that is known to avoid that is --launches=3:2",
-		"add add other-gpu add add add add":            "--launches=0:2",
-		"set-target indirect swap set-target indirect": "before launch 1, the host changes a pointer in variable target",
-		"add add add add add add callback":             "repeats a step of 1 task 6 times. To record one step, add --step",
-		"add while:conditions-bare:plain":              "at launch 1, kernel decide may set the condition of a conditional node, and the program has no PTX",
-		"while:conditions:nested-default":              "the body of a conditional node owns a handle with a default value",
-		"while:conditions:download":                    "a copy to or from the host in a conditional node",
-		"add relaunch":                                 "at launch 1, kernel relaunch launches a CUDA graph from the device",
-		"registered add sync host-write add":           "at launch 1, the host writes to managed or mapped allocation 2 in a way that cannot be followed",
-		"add other-gpu add":                            "several GPUs",
-		"add child":                                    "several processes",
-		"sync":                                         "no launch, copy or memset",
-		"add vanish":                                   "ended, or the disk filled",
-		"fill-disk add":                                "File too large",
+		"add linear add launch:bare:sum:0:0:0":            "at launch 2, kernel sum cannot be recorded, because it has no PTX",
+		"linear use:textures:from_memory:1":               "not one of its arguments",
+		"linear use:textures:in_function:1":               "in a function that it calls",
+		"linear use:textures:sample:5":                    "object that does not exist",
+		"cube texture use:textures:sample:1":              "a cube map",
+		"add write-value":                                 "before launch 1, it calls cuStreamWriteValue32",
+		"add cube download-array":                         "to or from a CUDA array",
+		"add add write-value add add add write-value add": "--launches=2:3",
+		"add write-value add write-value add add":         "--launches=2:2",
+		"add start add conditional-graph add add stop":    "at launch 2, it launches a CUDA graph with a conditional node whose creation the recorder did not see\nThe largest region that is known to avoid that is --launches=3:2",
+		"add add other-gpu add add add add":               "--launches=0:2",
+		"set-target indirect swap set-target indirect":    "before launch 1, the host changes a pointer in variable target",
+		"add add add add add add write-value":             "repeats a step of 1 task 6 times. To record one step, add --step",
+		"add while:conditions-bare:plain":                 "at launch 1, kernel decide may set the condition of a conditional node, and the program has no PTX",
+		"while:conditions:nested-default":                 "the body of a conditional node owns a handle with a default value",
+		"while:conditions:download":                       "a copy to or from the host in a conditional node",
+		"add relaunch":                                    "at launch 1, kernel relaunch launches a CUDA graph from the device",
+		"registered add sync host-write add":              "at launch 1, the host writes to managed or mapped allocation 2 in a way that cannot be followed",
+		"managed add callback-left":                       "it has a host callback after it has used managed or mapped memory",
+		"add other-gpu add":                               "several GPUs",
+		"add child":                                       "several processes",
+		"sync":                                            "no launch, copy or memset",
+		"add vanish":                                      "ended, or the disk filled",
+		"fill-disk add":                                   "File too large",
 	} {
 		_, status, err := s.record(t, Program{}, steps)
 		if status != 0 || err == nil || !strings.Contains(err.Error(), want) {

@@ -70,7 +70,7 @@ func (p *replayer) replay(ctx context.Context, d *draft, request replayRequest) 
 	return readResults(p.outDir, d.Buffers)
 }
 
-// start starts this executable again as the child, unless one is running. The child opens the GPU at once.
+// start starts this executable again as the child, unless one is running.
 func (p *replayer) start() error {
 	if p.child != nil {
 		return nil

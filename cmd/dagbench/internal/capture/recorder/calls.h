@@ -213,7 +213,8 @@ inline void describe_work(Sink& work, const Call& call) {
     const auto& p = call.as<cuStreamWaitEvent_params>();
     on_stream(p.hStream, [&](const JsonObject& s) { work.wait(s, p.hEvent); });
   } else if (call.starts_with("cuLaunchHostFunc") || name == "cuStreamAddCallback") {
-    throw Refusal("it has a host callback (" + std::string(call.name) + ")");
+    const CUstream given = call.as<cuLaunchHostFunc_params>().hStream;
+    on_stream(given, [&](const JsonObject& s) { work.call_host(s, call.resolve(given)); });
   } else {
     throw Refusal("it calls " + std::string(call.name));
   }

@@ -112,6 +112,11 @@ class Memory : public Allocations {
     return events;
   }
 
+  bool uses_host_visible() const {
+    return std::ranges::any_of(allocations_,
+                               [](const auto& a) { return a.second.region.id != 0 && a.second.host_visible(); });
+  }
+
   // Notes that the host has waited, after which it may write to the host-visible memory that the region has used.
   void host_waited() {
     for (auto& [_, a] : allocations_) {

@@ -129,6 +129,11 @@ void on_call_entry(Process& p, const Call& call, CUcontext context) {
     Textures::instance().clear();
     p.limits.clear();
   }
+  if (call.name == "cuDevicePrimaryCtxRelease" && p.context && p.is_recording()) {
+    // This may be the last reference, which cannot be told beforehand, and the region's results must still be read.
+    CUcontext kept;
+    CHECKED_CALL(cuDevicePrimaryCtxRetain, &kept, call.as<cuDevicePrimaryCtxRelease_v2_params>().dev);
+  }
   if (const CUdeviceptr base = freed_by(call); base && p.is_recording()) p.memory.before_free(*p.log, base);
   if (!issues_work(call)) return;
 

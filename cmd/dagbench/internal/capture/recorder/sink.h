@@ -137,6 +137,9 @@ class Sink {
   virtual void wait(const JsonObject& /*stream*/, const void* /*marker*/) {}
   virtual void host_waits(const JsonObject& /*stream*/) {}
 
+  // The program has one of its own functions called, once a stream has finished its earlier work.
+  virtual void call_host(const JsonObject& /*stream*/, CUstream) {}
+
   // A launch of a CUDA graph assigns each condition its default value. The work of each body of a conditional node lies
   // between enter and leave.
   virtual void assign(const JsonObject& /*stream*/, CUgraphConditionalHandle, unsigned /*value*/) {}

@@ -1,7 +1,9 @@
 // Logs the work that one driver call issues, in two phases. On entry to the call, it saves the memory and code that the
 // work is about to use. On exit, and only if the call succeeded, it writes the work's own events.
 #pragma once
+#include <chrono>
 #include <functional>
+#include <thread>
 
 #include "code.h"
 #include "sink.h"
@@ -108,6 +110,15 @@ class Work : public Sink {
     host_has_waited_ = true;
   }
 
+  // A callback is the host's work, which a replay leaves out. It may fill the source of a later upload, so it is
+  // treated as if the host had waited for the stream and then called the function itself.
+  void call_host(const JsonObject& stream, CUstream handle) override {
+    if (memory_.uses_host_visible()) throw Refusal("it has a host callback after it has used managed or mapped memory");
+    on_commit_.push_back([handle] { wait_for_callback(handle); });
+    write_on_commit(event("callback"));
+    host_waits(stream);
+  }
+
   void assign(const JsonObject& stream, CUgraphConditionalHandle handle, unsigned value) override {
     write_on_commit(
         position_.mark(event("assign")).object("stream", stream).number("handle", handle).number("value", value));
@@ -145,6 +156,17 @@ class Work : public Sink {
  private:
   JsonObject next_part(const char* kind, const JsonObject& stream) {
     return position_.mark(event(kind)).number("part", parts_++).object("stream", stream);
+  }
+
+  // The callback may be waiting for this thread, so this cannot simply synchronise.
+  static void wait_for_callback(CUstream stream) {
+    using namespace std::chrono_literals;
+    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    while (DRIVER(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY) {
+      if (std::chrono::steady_clock::now() > deadline)
+        throw Refusal("it has a host callback that did not end within 10 s");
+      std::this_thread::sleep_for(50us);
+    }
   }
 
   static JsonObject with_extent(JsonObject line, const Extent& e) {

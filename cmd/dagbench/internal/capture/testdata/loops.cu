@@ -29,3 +29,12 @@ __global__ void rotate(float* x, float2 by) { *x = *x * by.x + by.y; }
 struct Empty {};
 
 __global__ void tagged(float* x, Empty, float2 by) { *x = *x * by.x + by.y; }
+
+struct Padded {
+  float rate;
+  int size, counter, unused_integer;
+  float unused_float;
+  void* unused_pointer;
+};
+
+__global__ void padded(float* x, Padded p) { x[0] = p.rate * p.size; }

@@ -12,11 +12,14 @@ inline float* allocate_floats(size_t count) {
   return handle<float*>(base);
 }
 
+// The file that the kernels are loaded from.
+inline std::string loops_file = "loops";
+
 // Launches a kernel of loops.cu, and runs effect in its place.
 template <class... Arguments>
 void launch_loop_kernel(const char* symbol, unsigned blocks, unsigned threads, std::function<void()> effect,
                         Arguments... arguments) {
-  Library& library = open_library("loops", symbol);
+  Library& library = open_library(loops_file, symbol);
   library.parameter_bytes = {sizeof arguments...};
   void* pointers[] = {&arguments...};
   call("cuLaunchKernel", cuLaunchKernel_params{library.kernel(), blocks, 1, 1, threads, 1, 1, 0, nullptr, pointers}, [&] {
@@ -102,5 +105,22 @@ inline void run_tagged(int steps) {
   float* x = allocate_floats(1);
   for (int n = 1; n <= steps; n++) {
     launch_loop_kernel("_Z6taggedPf5Empty6float2", 1, 1, [] {}, x, uint64_t(n * n % 5), std::array{1.f / n, 1.f});
+  }
+}
+
+// Every field of a struct changes.
+inline void run_padded(const std::string& file) {
+  struct Padded {
+    float rate;
+    int size, counter, unused_integer;
+    float unused_float;
+    int zero;
+    uint64_t unused_pointer;
+  };
+  loops_file = file;
+  float* x = allocate_floats(1);
+  for (int n = 1; n <= 8; n++) {
+    const Padded p{1.f / n, n % 3, n, n * n % 5, 2.f + n, 0, 0x7fff12345678 + 16ul * n};
+    launch_loop_kernel("_Z6paddedPf6Padded", 1, 1, [] {}, x, p);
   }
 }

@@ -221,6 +221,7 @@ int main(int argc, char** argv) {
       {"wait-right", [&] { call("cuStreamWaitEvent", cuStreamWaitEvent_params{right, event, 0}); }},
       {"sync-left", [&] { call("cuStreamSynchronize", cuStreamSynchronize_params{left}); }},
       {"sync-marker", [&] { call("cuEventSynchronize", cuEventSynchronize_params{event}); }},
+      {"callback-left", [&] { call("cuLaunchHostFunc", cuLaunchHostFunc_params{left}, [&] { pending_callback = [&] { host[0]++; }; }); }},
       {"sync", [] { call("cuCtxSynchronize", 0); }},
 
       // Memory.
@@ -261,13 +262,14 @@ int main(int argc, char** argv) {
       // What the recorder refuses.
       {"conditional-graph", launch_unseen_conditional},
       {"relaunch", [&] { launch_like_add("conditions", "relaunch", x, {x, y, 0}); }},
-      {"callback", [] { call("cuLaunchHostFunc", 0); }},
+      {"write-value", [] { call("cuStreamWriteValue32_v2", 0); }},
       {"cube", [&] { array = create_array(CUDA_ARRAY3D_CUBEMAP); }},
       {"other-gpu", [] { context = handle<CUcontext>(2); }},
       {"child", [&] { run_child(argv); }},
 
       // Output, and ways to end.
       {"fill-disk", limit_file_size},
+      {"release-context", [] { call("cuDevicePrimaryCtxRelease_v2", CUdevice{0}, [] { context_references--; }); }},
       {"print", print_to_both_outputs},
       {"fail", [] { exit(7); }},
       {"vanish", [] { _exit(0); }},
@@ -332,6 +334,7 @@ int main(int argc, char** argv) {
       {"stepper", [&] { run_stepper(number(1)); }},
       {"decoder", [&] { run_decoder(number(1)); }},
 
+      {"padded", [&] { run_padded(words.at(1)); }},
       {"free", [&] { call("cuMemFreeAsync", cuMemFreeAsync_params{address(at(1)), nullptr}); }},
       {"graph", [&] { launch_graph(reinterpret_cast<float*>(at(1)), reinterpret_cast<float*>(at(2))); }},
       {"limit", [&] { call("cuCtxSetLimit", cuCtxSetLimit_params{CUlimit(number(1)), size_t(number(2))}); }},

@@ -17,8 +17,11 @@
 
 inline CUpti_CallbackFunc callback;
 inline CUcontext context = reinterpret_cast<CUcontext>(1);
+inline int context_references = 1;
 inline bool in_callback;
 inline CUstream capturing_stream;
+// A host callback runs only once its stream is queried.
+inline std::function<void()> pending_callback = [] {};
 
 // The module's variable lies just past four floats that a test may turn into an allocation.
 inline float array_then_weight[5] = {1, 2, 3, 4};
@@ -159,7 +162,7 @@ void return_list(const std::vector<T>& items, T* to, size_t* count) {
 #define cuGraphNodeGetDependencies cuGraphNodeGetDependencies_v2
 #endif
 
-FUNCTION(cuCtxSynchronize, ())
+FUNCTION(cuDevicePrimaryCtxRetain, (CUcontext*, CUdevice), context_references++)
 FUNCTION(cuCtxPushCurrent, (CUcontext))
 FUNCTION(cuCtxPopCurrent, (CUcontext*))
 FUNCTION(cuCtxGetDevice, (CUdevice* device), *device = 0)
@@ -173,6 +176,7 @@ FUNCTION(cuPointerGetAttribute, (void* type, CUpointer_attribute, CUdeviceptr at
 // A stream's ID is its handle, and it is non-blocking if that is odd.
 FUNCTION(cuStreamIsCapturing, (CUstream s, CUstreamCaptureStatus* status),
          *status = CUstreamCaptureStatus(s == capturing_stream))
+FUNCTION(cuStreamQuery, (CUstream), std::exchange(pending_callback, [] {})())
 FUNCTION(cuStreamGetId, (CUstream s, unsigned long long* id), *id = reinterpret_cast<uintptr_t>(s))
 FUNCTION(cuStreamGetFlags, (CUstream s, unsigned* flags), *flags = reinterpret_cast<uintptr_t>(s) % 2)
 
@@ -207,6 +211,8 @@ FUNCTION(cuGraphMemAllocNodeGetParams, (CUgraphNode node, CUDA_MEM_ALLOC_NODE_PA
 })
 
 extern "C" {
+
+CUresult cuCtxSynchronize() { return context_references > 0 ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED; }
 
 // This fails for a CUkernel, which is how the recorder tells a CUkernel from a CUfunction.
 CUresult cuFuncGetModule(CUmodule* module, CUfunction f) {
