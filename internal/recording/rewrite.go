@@ -15,13 +15,16 @@ type Code struct {
 	Image *cubin.Image
 }
 
-// ProveFrom is like Prove, with the code of each module given.
-func (r *Recording) ProveFrom(modules []Code) *Proof {
+// ProveFrom is like Prove, with the code of each module given. narrow may replace the footprints that the caller knows
+// better. It is given them by task.
+func (r *Recording) ProveFrom(modules []Code, narrow func([]*footprint.Footprint)) *Proof {
 	var code []moduleCode
 	for _, m := range modules {
 		code = append(code, moduleCode{ptx: m.PTX, image: m.Image})
 	}
-	return r.proofFrom(code, r.footprints(code))
+	footprints := r.footprints(code)
+	narrow(footprints)
+	return r.proofFrom(code, footprints)
 }
 
 // Footprint returns the footprint of a task, or nil if it is not a launch.

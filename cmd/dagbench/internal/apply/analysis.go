@@ -19,6 +19,8 @@ type task struct {
 	index int
 	// after holds the tasks that it follows in the program's graph, without those that other edges imply.
 	after []int
+	// overlaps holds those from which it has a programmatic edge.
+	overlaps []int
 	// module is nil unless the node is a kernel whose image is known.
 	module   *module
 	pointers []pointer
@@ -49,10 +51,11 @@ func newAnalysis(g *graph, modules map[int]*module) (*analysis, error) {
 		return nil, fmt.Errorf("it has over %d nodes", recording.MaxTasks)
 	}
 	preds := make([][]int, len(g.Nodes))
-	successors := make([][]int, len(g.Nodes))
+	overlaps := make([][]int, len(g.Nodes))
+	successors := make([][]edge, len(g.Nodes))
 	waiting := make([]int, len(g.Nodes))
 	for _, e := range g.Edges {
-		successors[e.From] = append(successors[e.From], e.To)
+		successors[e.From] = append(successors[e.From], e)
 		waiting[e.To]++
 	}
 	var ready []int
@@ -67,9 +70,13 @@ func newAnalysis(g *graph, modules map[int]*module) (*analysis, error) {
 	for position := 0; position < len(ready); position++ {
 		i := ready[position]
 		n := &g.Nodes[i]
-		a.tasks = append(a.tasks, &task{node: n, index: i, after: order.Add(preds[i]), module: modules[n.Image]})
-		for _, next := range successors[i] {
+		a.tasks = append(a.tasks, &task{node: n, index: i, after: order.Add(preds[i]), overlaps: overlaps[i], module: modules[n.Image]})
+		for _, e := range successors[i] {
+			next := e.To
 			preds[next] = append(preds[next], position)
+			if e.Programmatic {
+				overlaps[next] = append(overlaps[next], position)
+			}
 			waiting[next]--
 			if waiting[next] == 0 {
 				ready = append(ready, next)
@@ -92,7 +99,7 @@ func (a *analysis) prove(tables []extent) {
 	a.handOverPointers()
 
 	r, code := a.asRecording()
-	a.proof = r.ProveFrom(code)
+	a.proof = r.ProveFrom(code, a.narrow)
 	a.holdByFootprint()
 	a.holdTableReaders(tables)
 	for i, t := range a.tasks {

@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -22,6 +23,13 @@ const (
 	opaqueImage
 	// unreadImage is one of PyTorch's, whose kernels may have any names.
 	unreadImage
+	// namedImage is a library's, and holds the kernels that are known by the names below.
+	namedImage
+)
+
+const (
+	conversionSymbol  = "_ZN5cudnn16nchwToNhwcKernelEPKfPf"
+	elementwiseSymbol = "_ZN2at6native29vectorized_elementwise_kernelILi4E3AddSt5arrayIPcLm2EEEEviT0_T1_"
 )
 
 // segment is the only allocation of a script's program, and foreignAddress is in memory that is not an allocation.
@@ -62,6 +70,10 @@ func newScript(tb testing.TB) *script {
 	} {
 		s.process.modules[id] = readModule(tb.Context(), nil, from, 90)
 	}
+	conversion := cubin.Kernel{Symbol: conversionSymbol, Params: []cubin.Param{{Offset: 0, Size: 8}, {Offset: 8, Size: 8}}}
+	elementwise := cubin.Kernel{Symbol: elementwiseSymbol, Params: packedParams}
+	s.process.modules[namedImage] = &module{vendor: pytorch}
+	s.process.modules[namedImage].Image = &cubin.Image{Kernels: []cubin.Kernel{conversion, elementwise, {Symbol: "pack", Params: packedParams}}}
 	return s.restart()
 }
 
@@ -121,6 +133,20 @@ func (s *script) fill(image int, out uint64) *node { return s.launch(image, "fil
 
 func (s *script) mix(image int, from, out uint64) { s.launch(image, "mix", from, from, out, 32) }
 
+var packedParams = []cubin.Param{{Offset: 0, Size: 4}, {Offset: 4, Size: 4}, {Offset: 8, Size: 16}}
+
+// packed adds a library's kernel, whose last parameter is a struct of addresses.
+func (s *script) packed(symbol string, first, second uint64) {
+	s.launch(namedImage, symbol, 32, 0, first, second).Params = packedParams
+}
+
+// product adds a kernel of one of cuBLAS's products.
+func (s *script) product(number, from, out uint64) {
+	n := s.launch(cublasImage, "mix", from, from, out, 32)
+	n.Product = number
+	n.Inputs = []extent{{Address: from}}
+}
+
 func (s *script) copy(to, from uint64) {
 	s.add(node{Kind: copyNode, Bytes: 8, Arguments: binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, to), from)})
 }
@@ -178,6 +204,17 @@ func TestRewrites(t *testing.T) {
 			s.branch(4)
 		}
 	}
+	// atFloatOne adds two kernels whose temporaries start at an address that ends in the bits of that number.
+	atFloatOne := func(more func(*script)) func(*script) {
+		return func(s *script) {
+			n := int(math.Float32bits(1)-uint32(segment.Address)) / tensorBytes
+			for _, out := range []int{2, 4} {
+				s.packed("pack", s.input(out), s.allocate(n))
+				s.free(slot(n))
+			}
+			more(s)
+		}
+	}
 	mixOut := func(s *script, temporary uint64) { s.mix(provedImage, temporary, s.input(2)) }
 
 	base := newScript(t)
@@ -226,6 +263,30 @@ func TestRewrites(t *testing.T) {
 			s.fill(provedImage, s.input(6))
 		}, "0 1<0 2<1 3", ""},
 
+		{"products only read their inputs, and hand nothing to each other", func(s *script) {
+			s.product(1, s.input(0), s.input(2))
+			s.product(2, slot(0), s.input(4))
+			s.product(3, slot(2), slot(0))
+		}, "0 1 2<0<1", ""},
+		{"an elementwise kernel writes only its first array", func(s *script) {
+			s.packed(elementwiseSymbol, s.input(2), s.input(0))
+			s.packed(elementwiseSymbol, s.input(4), slot(0))
+			s.packed(elementwiseSymbol, slot(0), s.input(6))
+		}, "0 1 2<0<1", ""},
+		{"two conversions share a workspace", func(s *script) {
+			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0)+512)
+			s.launch(namedImage, conversionSymbol, s.input(4), slot(0))
+			s.mix(cublasImage, slot(0), s.input(6))
+		}, "0 1 2<0<1", ""},
+		{"unless the second reads it", func(s *script) {
+			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0))
+			s.launch(namedImage, conversionSymbol, slot(0), slot(0)+512)
+		}, "unchanged", ""},
+		{"or writes the same part", func(s *script) {
+			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0))
+			s.launch(namedImage, conversionSymbol, s.input(4), slot(0))
+		}, "unchanged", ""},
+
 		{"no barrier", between(func(s *script) { s.fill(cublasImage, s.input(0)) }), "0 1 2 3", ""},
 		{"no PTX", between(func(s *script) { s.fill(opaqueImage, s.input(0)) }), barrier, "is not one of PyTorch's"},
 		{"no image", between(func(s *script) { s.fill(0, s.input(0)) }), barrier, "does not follow"},
@@ -265,11 +326,16 @@ func TestRewrites(t *testing.T) {
 		{"or a word only looks like its address", reused(func(s *script, temporary uint64) {
 			s.launch(provedImage, "mix", temporary, temporary, s.input(2), 32, 0, int(uint32(temporary+4)), int(temporary>>32))
 		}), "unchanged", ""},
+		{"or a struct points into its middle", reused(func(s *script, temporary uint64) {
+			s.packed("pack", s.input(2), temporary+128)
+		}), "unchanged", ""},
 		{"or it is read under the name of the next tensor", func(s *script) {
 			s.fill(provedImage, s.allocate(0))
 			s.free(slot(0))
 			s.mix(provedImage, s.allocate(0), s.input(2))
 		}, "unchanged", ""},
+		{"a struct's word that may be the float 1 is not changed", atFloatOne(func(*script) {}), "unchanged", ""},
+		{"unless another launch has an address there", atFloatOne(func(s *script) { s.packed("pack", slot(2), slot(4)) }), "0* 1 2<0<1", ""},
 		{"a temporary that is read after it was freed moves with its reader", func(s *script) {
 			s.fill(provedImage, s.allocate(0))
 			s.free(slot(0))

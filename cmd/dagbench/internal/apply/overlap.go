@@ -181,7 +181,7 @@ func (t *task) whyNoOverlap() string {
 
 // An overlap says where a graph uses dependent launch. Its maps are by task.
 type overlap struct {
-	// early holds the tasks that start before their only predecessor has ended.
+	// early holds the tasks that are rebuilt to start before their predecessors have ended.
 	early map[int]bool
 	// rebuilt holds the modules of those tasks, and of the predecessors that let them start sooner.
 	rebuilt map[int]*rebuiltModule
@@ -189,29 +189,34 @@ type overlap struct {
 	refusals map[int]string
 }
 
-// findOverlap gives dependent launch to the kernels that are in line as on a stream: the first has no other successor,
-// and the second no other predecessor.
+// isFreeKernel reports whether the task is a kernel and no barrier.
+func (t *task) isFreeKernel() bool { return t.Kind == kernelNode && t.barrier == "" }
+
+// isProgrammatic reports whether an edge lets its second task start early. A library's kernel that does so in the
+// program's graph has a wait of its own, which is known to be enough only for its predecessor there.
+func (o overlap) isProgrammatic(tasks []*task, from, to int) bool {
+	t := tasks[to]
+	return o.early[to] || t.isAssumed() && tasks[from].isAssumed() && slices.Contains(t.overlaps, from)
+}
+
+// findOverlap gives dependent launch to the kernels with PTX that follow only kernels.
 func findOverlap(ctx context.Context, toolkit *cuda.Toolkit, arch int, tasks []*task, after [][]int) overlap {
 	o := overlap{early: map[int]bool{}, rebuilt: map[int]*rebuiltModule{}, refusals: map[int]string{}}
 	const firstArch = 90
 	if arch < firstArch {
 		return o
 	}
-	successors := make([]int, len(tasks))
-	for _, before := range slices.Concat(after...) {
-		successors[before]++
-	}
-	isFree := func(t *task) bool { return t.Kind == kernelNode && t.barrier == "" }
-	var inLine []int
+	isFree := func(i int) bool { return tasks[i].isFreeKernel() }
+	var candidates []int
 	var modules []*module
 	for i, t := range tasks {
-		if len(after[i]) != 1 || successors[after[i][0]] != 1 || !isFree(tasks[after[i][0]]) || !isFree(t) || !t.hasPTX() {
+		if len(after[i]) == 0 || !all(after[i], isFree) || !isFree(i) || !t.hasPTX() {
 			continue
 		}
-		inLine = append(inLine, i)
-		for _, k := range []*task{t, tasks[after[i][0]]} {
-			if k.hasPTX() && !slices.Contains(modules, k.module) {
-				modules = append(modules, k.module)
+		candidates = append(candidates, i)
+		for _, k := range append([]int{i}, after[i]...) {
+			if tasks[k].hasPTX() && !slices.Contains(modules, tasks[k].module) {
+				modules = append(modules, tasks[k].module)
 			}
 		}
 	}
@@ -223,15 +228,16 @@ func findOverlap(ctx context.Context, toolkit *cuda.Toolkit, arch int, tasks []*
 		}
 	})
 
-	for _, i := range inLine {
+	for _, i := range candidates {
 		if reason := tasks[i].whyNoOverlap(); reason != "" {
 			o.refusals[i] = reason
 			continue
 		}
 		o.early[i] = true
-		o.rebuilt[i] = tasks[i].module.rebuilt
-		if first := tasks[after[i][0]]; first.hasPTX() && first.whyNoOverlap() == "" {
-			o.rebuilt[after[i][0]] = first.module.rebuilt
+		for _, k := range append([]int{i}, after[i]...) {
+			if tasks[k].hasPTX() && tasks[k].whyNoOverlap() == "" {
+				o.rebuilt[k] = tasks[k].module.rebuilt
+			}
 		}
 	}
 	return o

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func TestAKernelThatMayCommunicateOrStoreAnAddressIsABarrier(t *testing.T) {
 	}
 }
 
-func TestOnlyKernelsInLineStartEarly(t *testing.T) {
+func TestOnlyKernelsThatWaitStartEarly(t *testing.T) {
 	s := newScript(t)
 	s.fill(cublasImage, s.input(0))
 	s.mix(provedImage, slot(0), s.input(2)) // follows a library's kernel
@@ -79,6 +80,9 @@ func TestOnlyKernelsInLineStartEarly(t *testing.T) {
 	s.copy(s.input(12), slot(10))
 	s.mix(provedImage, slot(12), s.input(14)) // follows a copy
 	s.mix(provedImage, slot(14), s.input(16))
+	s.mix(cublasImage, slot(16), s.input(18))
+	s.mix(cublasImage, slot(18), s.input(20)) // starts early in the program's graph
+	s.Edges[len(s.Edges)-1].Programmatic = true
 
 	o, _ := s.send(t, message{Kind: "instantiated", Graph: s.graph, device: device{Arch: 90}})
 	rebuilt := map[int]bool{}
@@ -86,7 +90,7 @@ func TestOnlyKernelsInLineStartEarly(t *testing.T) {
 		rebuilt[c.node] = c.module != 0
 	}
 	for _, e := range o.rewrite.edges {
-		if want := e.To == 1 || e.To == 8; e.programmatic != want || want && !rebuilt[e.To] {
+		if want := slices.Contains([]int{1, 3, 4, 5, 8, 10}, e.To); e.Programmatic != want || want && rebuilt[e.To] != (e.To < 10) {
 			t.Errorf("the edge %+v leads to a kernel that is rebuilt: %t", e, rebuilt[e.To])
 		}
 	}

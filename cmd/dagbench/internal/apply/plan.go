@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/internal/compile/kernels"
-	"github.com/dagbench/dagbench/internal/recording"
 	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
@@ -48,7 +47,12 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 		return nil, nil, err
 	}
 
-	o := findOverlap(ctx, p.tools.Toolkit, m.Arch, a.tasks, arranged.After)
+	s := schedule{after: arranged.After, depth: arranged.Order.Depth()}
+	// Barriers that the program runs side by side may wait for each other, so they must get no path between them.
+	if a.depth == len(a.tasks) || all(a.tasks, func(t *task) bool { return t.barrier == "" }) {
+		s = inLanes(arranged.After)
+	}
+	o := findOverlap(ctx, p.tools.Toolkit, m.Arch, a.tasks, s.after)
 	result.HeldBack = append(result.HeldBack, a.summarise(o.refusals, "without dependent launch")...)
 	hasSameEdges := func(t *task, after []int) bool { return slices.Equal(t.after, after) }
 	if len(o.early) == 0 && slices.EqualFunc(a.tasks, arranged.After, hasSameEdges) {
@@ -59,8 +63,8 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 	for _, b := range a.blocksAt(arranged.Moved) {
 		offsetOf[b] = offsets[slices.Index(moving, b)]
 	}
-	w := a.rewriteOf(arranged, offsetOf, o)
-	result.Rewrite = &Rewrite{Depth: arranged.Order.Depth(), MovedTensors: len(offsetOf), DependentLaunches: len(o.early)}
+	w := a.rewriteOf(s, offsetOf, o)
+	result.Rewrite = &Rewrite{Depth: s.depth, MovedTensors: len(offsetOf), DependentLaunches: len(o.early)}
 	if len(offsetOf) > 0 {
 		if e.arena == nil {
 			e.arena = target
@@ -88,12 +92,12 @@ func (p *process) arenaFor(e *executable, temporaries []*block, d device) *arena
 }
 
 // rewriteOf returns the changes to the graph's nodes and its new edges. offsetOf locates the moved blocks in the arena.
-func (a *analysis) rewriteOf(arranged recording.Rewrite, offsetOf map[*block]int, o overlap) *rewrite {
+func (a *analysis) rewriteOf(s schedule, offsetOf map[*block]int, o overlap) *rewrite {
 	w := &rewrite{}
 	moduleNumbers := map[*rebuiltModule]int{}
 	for i, t := range a.tasks {
-		for _, before := range arranged.After[i] {
-			w.edges = append(w.edges, edge{From: a.tasks[before].index, To: t.index, programmatic: o.early[i]})
+		for _, before := range s.after[i] {
+			w.edges = append(w.edges, edge{From: a.tasks[before].index, To: t.index, Programmatic: o.isProgrammatic(a.tasks, before, i)})
 		}
 		m := o.rebuilt[i]
 		if m != nil && moduleNumbers[m] == 0 {

@@ -49,8 +49,9 @@ func newRig(tb testing.TB, arch int) rig {
 	r.nvcc(tb, arch, "kernels.cu -fatbin -o kernels.fatbin")
 	injecttest.BuildAllocators(tb, tools)
 	r.gcc(tb, "cublas.cpp -shared -o libcublas.so")
+	r.gcc(tb, "torch.cpp -shared -o libtorch_cuda.so -L. -lcublas -Wl,-rpath,$ORIGIN")
 	stubs := filepath.Dir(tools.Find("lib/stubs/libcuda.so", "lib64/stubs/libcuda.so"))
-	r.gcc(tb, "program.cpp -o program -L. -lcublas -Lnow -lc10_cuda -Wl,-rpath,$ORIGIN:$ORIGIN/now -lcuda", "-L"+stubs)
+	r.gcc(tb, "program.cpp -o program -L. -ltorch_cuda -lcublas -Lnow -lc10_cuda -Wl,-rpath,$ORIGIN:$ORIGIN/now -lcuda", "-L"+stubs)
 	return r
 }
 

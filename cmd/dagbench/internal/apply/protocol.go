@@ -82,6 +82,10 @@ type node struct {
 	Bytes int
 	// Time is when the node was captured, or zero if that is unknown or the node has been changed since.
 	Time uint64
+	// Product numbers the call of one of cuBLAS's products that made the node, or is zero. That call only reads the
+	// matrices at Inputs.
+	Product uint64
+	Inputs  []extent
 
 	// The other fields are a kernel's. Image is the ID of the image that it came from, or zero if that is unknown.
 	Symbol                 string
@@ -91,10 +95,10 @@ type node struct {
 	Cooperative, Clustered bool
 }
 
-// An edge joins two nodes by their indices. Only a rewrite has programmatic edges: the program's own count as whole.
+// An edge joins two nodes by their indices. A programmatic edge lets its second kernel start before its first has ended.
 type edge struct {
 	From, To     int
-	programmatic bool
+	Programmatic bool
 }
 
 type image struct {
@@ -206,7 +210,7 @@ func (w *rewrite) encode(e *encoder) {
 	})
 	addList(e, w.edges, func(x edge) {
 		programmatic := 0
-		if x.programmatic {
+		if x.Programmatic {
 			programmatic = 1
 		}
 		e.add(x.From, x.To, programmatic)

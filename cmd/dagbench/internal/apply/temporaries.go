@@ -145,16 +145,33 @@ func (a *analysis) pinAroundBarriers() {
 
 // pinDoubtfulTargets pins each tensor that a word points into which may not be an address. In a struct, a 4-byte field
 // and the stale padding after it can look like one, and changing that word would change the field.
+//
+// A word in a struct counts as an address if the kernel's PTX follows it, or if it is the start of a tensor. If its
+// lower half is a common scalar, another launch of the kernel must also have an address in that place.
 func (a *analysis) pinDoubtfulTargets() {
+	type place struct {
+		symbol string
+		at     int
+	}
+	isStart := func(p pointer) bool { return p.address == p.in.AddressRange[0] }
+	holdsStarts := map[place]bool{}
+	for _, t := range a.tasks {
+		for _, p := range t.pointers {
+			if isStart(p) && !isCommonScalar(uint32(p.address)) {
+				holdsStarts[place{t.Symbol, p.at}] = true
+			}
+		}
+	}
+
 	for i, t := range a.tasks {
-		if t.Kind != kernelNode || t.barrier != "" {
+		if !t.isFreeKernel() {
 			continue
 		}
 		for n, p := range t.pointers {
 			isParameter := slices.Contains(t.Params, cubin.Param{Offset: p.at, Size: inject.PointerBytes})
 			isFollowed := slices.ContainsFunc(a.proof.Footprint(i).Accesses, func(x footprint.Access) bool { return x.Pointer == n })
-			isStart := p.address == p.in.AddressRange[0] && !isCommonScalar(uint32(p.address))
-			if !isParameter && !isFollowed && !isStart {
+			isLikely := isStart(p) && holdsStarts[place{t.Symbol, p.at}]
+			if !isParameter && !isFollowed && !isLikely {
 				p.in.pinned = true
 			}
 		}

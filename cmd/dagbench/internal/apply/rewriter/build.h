@@ -4,7 +4,6 @@
 
 // The versions that take edge data became the default in CUDA 13.
 #if CUDA_VERSION < 13000
-#define cuGraphGetEdges cuGraphGetEdges_v2
 #define cuGraphAddDependencies cuGraphAddDependencies_v2
 #define cuGraphRemoveDependencies cuGraphRemoveDependencies_v2
 #endif
@@ -30,33 +29,22 @@ struct GraphCopy {
   std::vector<CUgraphNode> nodes;
 };
 
-struct Edges {
-  std::vector<CUgraphNode> from, to;
-  std::vector<CUgraphEdgeData> data;
-};
-
-inline void remove_edges(CUgraph graph) {
-  size_t count = 0;
-  CHECKED_CALL(cuGraphGetEdges, graph, nullptr, nullptr, nullptr, &count);
-  if (count == 0) return;
-  Edges e{std::vector<CUgraphNode>(count), std::vector<CUgraphNode>(count), std::vector<CUgraphEdgeData>(count)};
-  CHECKED_CALL(cuGraphGetEdges, graph, e.from.data(), e.to.data(), e.data.data(), &count);
-  CHECKED_CALL(cuGraphRemoveDependencies, graph, e.from.data(), e.to.data(), e.data.data(), count);
-}
-
-inline void add_edges(const GraphCopy& copy, const std::vector<Edge>& edges) {
-  if (edges.empty()) return;
-  Edges e;
+// Each edge has a call of its own, because version 580 of the driver gives all the edges of a call the data of the
+// first. If that one is programmatic, kernels then start before their predecessors have ended.
+inline void replace_edges(const GraphCopy& copy, const std::vector<Edge>& edges) {
+  const CUgraph graph = copy.graph.get();
+  const Edges old = edges_of(graph);
+  for (size_t i = 0; i < old.data.size(); i++) {
+    CHECKED_CALL(cuGraphRemoveDependencies, graph, &old.from[i], &old.to[i], &old.data[i], 1);
+  }
   for (const Edge& edge : edges) {
-    e.from.push_back(copy.nodes.at(edge.from));
-    e.to.push_back(copy.nodes.at(edge.to));
-    CUgraphEdgeData& data = e.data.emplace_back();
+    CUgraphEdgeData data{};
     if (edge.programmatic) {
       data.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
       data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
     }
+    CHECKED_CALL(cuGraphAddDependencies, graph, &copy.nodes.at(edge.from), &copy.nodes.at(edge.to), &data, 1);
   }
-  CHECKED_CALL(cuGraphAddDependencies, copy.graph.get(), e.from.data(), e.to.data(), e.data.data(), edges.size());
 }
 
 // Returns the version of a node's kernel that a cubin has, with the attributes that the program gave its own.
@@ -77,7 +65,6 @@ inline CUfunction rebuilt_function(Context& context, CUgraphNode node, const Cub
 inline Owned<CUgraphExec> build(const SharedContext& context, const GraphCopy& original, const Rewrite& rewrite,
                                 CUdeviceptr arena, unsigned long long flags) {
   const GraphCopy copy(context, original.graph.get(), original.nodes);
-  remove_edges(copy.graph.get());
   for (const Change& change : rewrite.changes) {
     Node node(copy.nodes.at(change.node));
     for (const Patch& patch : change.patches) {
@@ -87,7 +74,7 @@ inline Owned<CUgraphExec> build(const SharedContext& context, const GraphCopy& o
     node.store(change.module ? rebuilt_function(*context, node.handle, rewrite.modules.at(change.module - 1))
                              : nullptr);
   }
-  add_edges(copy, rewrite.edges);
+  replace_edges(copy, rewrite.edges);
 
   CUgraphExec executable;
   CHECKED_CALL(cuGraphInstantiateWithFlags, &executable, copy.graph.get(), flags);

@@ -27,13 +27,19 @@ inline constexpr auto allocate_pitched = [](const auto& call, CUdeviceptr* addre
   return track_success(call, [&] { the<Allocations>().add(*address, *pitch * rows); });
 };
 
-// PyTorch gets its segments from cuMemAlloc, or from cuMemCreate if they are expandable.
+// PyTorch may be loaded at any time, but it must allocate from the driver before it has any tensor. It gets its
+// segments from cuMemAlloc, or from cuMemCreate if they are expandable.
+inline void listen_to_pytorch() {
+  Tensors::listen();
+  Products::listen();
+}
+
 inline constexpr auto allocate_segment = [](const auto& call, CUdeviceptr* address, size_t bytes) {
-  track(Tensors::listen);
+  track(listen_to_pytorch);
   return allocate(call, address, bytes);
 };
 
-inline constexpr auto create_segment = [](const auto& call, auto...) { return track_success(call, Tensors::listen); };
+inline constexpr auto create_segment = [](const auto& call, auto...) { return track_success(call, listen_to_pytorch); };
 
 // The allocation is forgotten first, since another thread may get its address as soon as it is free.
 inline constexpr auto free_memory = [](const auto& call, CUdeviceptr address, auto...) {

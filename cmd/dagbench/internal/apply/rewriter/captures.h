@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "node.h"
+#include "products.h"
 
 namespace rewriter {
 
@@ -11,6 +12,7 @@ struct Capture {
   struct Stamp {
     uint64_t time;
     size_t fingerprint;
+    Product product;
   };
 
   uint64_t start = 0;     // a time, as for a Tensor
@@ -70,7 +72,7 @@ class Captures {
     if (time == 0) return;
     const CaptureState state(stream);
     if (!state.active || state.count != 1) return;
-    const Capture::Stamp stamp{time, Node(state.latest[0]).fingerprint()};
+    const Capture::Stamp stamp{time, Node(state.latest[0]).fingerprint(), Products::current};
     const std::lock_guard hold(lock_);
     const auto active = std::ranges::find(active_, state.id, &Active::id);
     // A call that makes no node, such as an empty copy, leaves an earlier node as the latest.

@@ -5,6 +5,23 @@
 
 namespace rewriter {
 
+struct Edges {
+  std::vector<CUgraphNode> from, to;
+  std::vector<CUgraphEdgeData> data;
+};
+
+inline Edges edges_of(CUgraph graph) {
+  // The version that takes edge data became the default in CUDA 13.
+#if CUDA_VERSION < 13000
+#define cuGraphGetEdges cuGraphGetEdges_v2
+#endif
+  size_t count = 0;
+  CHECKED_CALL(cuGraphGetEdges, graph, nullptr, nullptr, nullptr, &count);
+  Edges e{std::vector<CUgraphNode>(count), std::vector<CUgraphNode>(count), std::vector<CUgraphEdgeData>(count)};
+  if (count > 0) CHECKED_CALL(cuGraphGetEdges, graph, e.from.data(), e.to.data(), e.data.data(), &count);
+  return e;
+}
+
 class Description {
  public:
   // Only one Description may exist at a time, since it numbers the images that it is the first to mention.
@@ -20,7 +37,7 @@ class Description {
       tensors.push_back(extent(t.address, t.bytes).number("allocated", t.allocated).number("freed", t.freed));
     }
     json.list("nodes", described)
-        .list("edges", edges_)
+        .list("edges", describe_edges(edges_of(graph)))
         .list("images", images_)
         .list("allocations", allocations_)
         .list("foreign", foreign_)
@@ -59,13 +76,24 @@ class Description {
     if (node.kind == "kernel") describe_kernel(handle, out);
     const auto stamp = capture_->stamps.find(handle);
     if (stamp != capture_->stamps.end() && stamp->second.fingerprint == node.fingerprint()) {
-      out.number("time", stamp->second.time);
-    }
-    for (const CUgraphNode before : dependencies_of(handle)) {
-      edges_.push_back(JsonObject().number("from", indices_.at(before)).number("to", indices_.at(handle)));
+      const Product& product = stamp->second.product;
+      out.number("time", stamp->second.time)
+          .number("product", product.number)
+          .list("inputs", {extent(product.inputs[0], 1), extent(product.inputs[1], 1)});
     }
     for (size_t i = 0; i < node.words(); i++) describe_address(node.word(i));
     return out;
+  }
+
+  std::vector<JsonObject> describe_edges(const Edges& e) const {
+    std::vector<JsonObject> described;
+    for (size_t i = 0; i < e.data.size(); i++) {
+      described.push_back(JsonObject()
+                              .number("from", indices_.at(e.from[i]))
+                              .number("to", indices_.at(e.to[i]))
+                              .flag("programmatic", e.data[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC));
+    }
+    return described;
   }
 
   void describe_kernel(CUgraphNode handle, JsonObject& out) {
@@ -129,7 +157,7 @@ class Description {
   const std::shared_ptr<const Capture> capture_;
   std::unordered_map<CUgraphNode, size_t> indices_;
   std::set<uint64_t> words_, starts_;  // the words and the allocations that have been described
-  std::vector<JsonObject> edges_, images_, allocations_, foreign_;
+  std::vector<JsonObject> images_, allocations_, foreign_;
 };
 
 }  // namespace rewriter

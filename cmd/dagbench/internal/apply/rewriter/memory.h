@@ -94,7 +94,6 @@ struct Tensor {
 
 class Tensors {
  public:
-  // PyTorch may be loaded at any time, but it must allocate from the driver before it has any tensor to report.
   static void listen() {
     PyTorchListener::instance().attach([](const TensorReport& report) { the<Tensors>().track(report); });
   }

@@ -16,6 +16,7 @@
 //   orders.h       messages to dagbench, and its answers
 //   describe.h     the description of a graph
 //   captures.h     the time at which each node was captured
+//   products.h     PyTorch's calls of cuBLAS
 //   node.h         one node
 //   code.h         the images that kernels come from
 //   memory.h       allocations and tensors

@@ -88,6 +88,21 @@ void run_random(Session& s, int count) {
   }
 }
 
+// Three products read one array, and a fourth then changes it.
+void run_products(Session& s) {
+  std::vector<Array> arrays(4);
+  for (Array& array : arrays) array = allocate(32);
+  const Array shared = arrays[0];
+  s.launch(s.proved["fill"], shared.size, shared.data, shared.size, 1u);
+  const CUgraphExec executable = instantiate(s.capture([&] {
+    for (const int result : {1, 2, 3, 0}) s.product(shared, shared, arrays[result]);
+  }));
+  for (int launch = 0; launch < 20; launch++) {
+    CHECK(cuGraphLaunch(executable, s.stream));
+    s.read(arrays);
+  }
+}
+
 // Runs random programs in several threads at once, and returns a hash of their results.
 uint64_t run_threads(const std::string& folder, int count) {
   std::vector<uint64_t> hashes(4);
@@ -119,6 +134,7 @@ int main(int argc, char** argv) {
   const auto queue = [&](CUstream stream) { CHECK(cuGraphLaunch(models.back().executable, stream)); };
   const std::map<std::string, std::function<void(int)>> steps = {
       {"random", [&](int count) { run_random(s, count); }},
+      {"products", [&](int) { run_products(s); }},
       {"threads", [&](int count) { s.hash += run_threads(folder, count); }},
 
       // Making models.

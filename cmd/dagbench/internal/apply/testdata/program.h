@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "cublas.h"
 #include "inject/image.h"
 #include "kernels.h"
 
 extern "C" bool use_block(void* block, int64_t bytes, bool silent);
-extern "C" CUmodule load_as_library(const void* image);
 
 inline void check(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
@@ -101,6 +101,7 @@ struct Session {
     CHECK(cuStreamCreate(&side_stream, CU_STREAM_NON_BLOCKING));
     CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
     CHECK(cuMemAllocHost(reinterpret_cast<void**>(&pinned), 4096));
+    CHECK(cuMemAllocHost(reinterpret_cast<void**>(&results), 1 << 20));
 
     const auto image = [&](const char* name) { return inject::read_image_file((folder + "/" + name).c_str()); };
     CHECK(cuModuleLoadData(&proved.module, image("proved.cubin")->data()));
@@ -119,6 +120,12 @@ struct Session {
   template <class... Arguments>
   void launch(CUfunction kernel, int threads, Arguments... arguments) {
     launch_on(stream, kernel, threads, arguments...);
+  }
+
+  // Mixes two arrays into a third, as one of PyTorch's calls of cuBLAS.
+  void product(Array a, Array b, Array c) {
+    const Launcher launcher = [&](auto... arrays) { launch(vendor["mix"], c.size, arrays..., c.size); };
+    multiply(&launcher, a.data, b.data, c.data);
   }
 
   void order(CUstream first, CUstream second) {
@@ -140,19 +147,24 @@ struct Session {
     CHECK(cuMemcpyHtoDAsync(to.address(), &value, sizeof value, stream));
   }
 
-  // Waits for the stream, and adds an array's contents to the hash.
-  void read(Array array) {
-    std::vector<unsigned> host(array.size);
-    CHECK(cuMemcpyDtoHAsync(host.data(), array.address(), array.bytes(), stream));
+  // Waits for the stream, and adds the arrays' contents to the hash.
+  void read(const std::vector<Array>& arrays) {
+    unsigned* end = results;
+    for (const Array& array : arrays) {
+      CHECK(cuMemcpyDtoHAsync(end, array.address(), array.bytes(), stream));
+      end += array.size;
+    }
     CHECK(cuStreamSynchronize(stream));
-    for (const unsigned value : host) hash = (hash ^ value) * 1099511628211u;
+    for (const unsigned* value = results; value < end; value++) hash = (hash ^ *value) * 1099511628211u;
   }
+
+  void read(Array array) { read(std::vector{array}); }
 
   // The first two have PTX: in a cubin, as Triton's kernels do, and in a fat binary. vendor counts as cuBLAS's.
   Code proved, fat, vendor, opaque;
   CUstream stream, side_stream;
   CUevent event;
-  unsigned* pinned;
+  unsigned *pinned, *results;
   uint64_t hash = 0;
 };
 

@@ -25,6 +25,8 @@ class RandomProgram {
     const CUgraph graph = s_.capture([&] { issue_all(); }, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     const CUgraphExec executable = instantiate(graph);
     CHECK(cuGraphDestroy(graph));
+    std::vector<Array> results = arrays_;
+    results.insert(results.end(), tensors_.begin(), tensors_.end());
     for (int launch = 0; launch < 16; launch++) {
       for (const Array& array : arrays_)
         s_.launch(s_.proved["fill"], array.size, array.data, array.size, unsigned(random_()));
@@ -33,8 +35,7 @@ class RandomProgram {
       s_.upload(table_, arrays_[1 + pick(arrays_.size() - 1)].data);
       s_.pinned[0] = random_();
       CHECK(cuGraphLaunch(executable, s_.stream));
-      for (const Array& array : arrays_) s_.read(array);
-      for (const Array& tensor : tensors_) s_.read(tensor);
+      s_.read(results);
     }
     CHECK(cuGraphExecDestroy(executable));
   }
@@ -110,7 +111,7 @@ class RandomProgram {
   void issue_update() {
     const Array out = any();
     const Array from = other_than(out);
-    switch (pick(14)) {
+    switch (pick(16)) {
       case 0:
         return s_.launch(any_code()["blend"], kPart, Blend{part_of(any()).data, kPart, part_of(out).data});
       case 1:
@@ -132,6 +133,9 @@ class RandomProgram {
       case 9:
         // Nothing tells this pointer to an end from one to the start of the next array.
         return s_.launch(with_ptx()["route"], kPart, offset_.data + 1, from.data, out.data + out.size, kPart);
+      case 10:
+      case 11:
+        return s_.product(part_of(any()), part_of(from), part_of(out));
       default:
         return s_.launch(any_code()["mix"], kPart, part_of(any()).data, part_of(from).data, part_of(out).data, kPart);
     }

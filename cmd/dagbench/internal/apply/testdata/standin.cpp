@@ -21,7 +21,6 @@
 #define cuGraphGetEdges cuGraphGetEdges_v2
 #define cuGraphAddDependencies cuGraphAddDependencies_v2
 #define cuGraphRemoveDependencies cuGraphRemoveDependencies_v2
-#define cuGraphNodeGetDependencies cuGraphNodeGetDependencies_v2
 #undef cuStreamGetCaptureInfo
 #define cuStreamGetCaptureInfo cuStreamGetCaptureInfo_v3
 #endif
@@ -88,16 +87,17 @@ struct CUgraphNode_st {
   }
 };
 
-// Edges lead from earlier nodes to later ones.
 struct CUgraph_st {
   CUgraph_st() = default;
   CUgraph_st(CUgraph_st& from) {
     for (CUgraphNode_st& node : from.nodes) {
       CUgraphNode_st& copy = nodes.emplace_back(node);
       copy.original = &node;
-      copy.before.clear();
-      for (const auto& [before, data] : node.before) copy.before[copies.at(before)] = data;
       copies[&node] = &copy;
+    }
+    for (CUgraphNode_st& copy : nodes) {
+      copy.before.clear();
+      for (const auto& [before, data] : copy.original->before) copy.before[copies.at(before)] = data;
     }
   }
 
@@ -174,7 +174,11 @@ void launch(CUgraphExec executable, CUstream_st& stream) {
   std::vector<SharedWork> all = {gpu.submit(
       {stream.last, executable->last_launch}, [] {}, delay)};
   std::map<CUgraphNode, SharedWork> work_of;
-  for (CUgraphNode_st& node : executable->graph.nodes) {
+  const std::function<SharedWork(CUgraphNode_st&)> submit = [&](CUgraphNode_st& node) {
+    if (const auto [found, is_new] = work_of.try_emplace(&node); !is_new) {
+      require(found->second != nullptr, "a graph has a cycle");
+      return found->second;
+    }
     std::vector<SharedWork> after = {all[0]};
     double microseconds = 10;
     for (const auto& [before, data] : node.before) {
@@ -184,11 +188,13 @@ void launch(CUgraphExec executable, CUstream_st& stream) {
         microseconds = 7;
         if (!node.kernel.func->module->waits) continue;
       }
-      after.push_back(work_of.at(before));
+      after.push_back(submit(*before));
     }
     work_of[&node] = all.emplace_back(gpu.submit(
         after, [node]() mutable { node.run(); }, microseconds));
-  }
+    return all.back();
+  };
+  for (CUgraphNode_st& node : executable->graph.nodes) submit(node);
   stream.last = gpu.submit(all);
   executable->last_launch = stream.last;
 }
@@ -404,23 +410,21 @@ FUNCTION(cuGraphGetNodes, (CUgraph graph, CUgraphNode* nodes, size_t* count), {
   *count = 0;
   for (CUgraphNode_st& node : graph->nodes) return_item(nodes, count, &node);
 })
-FUNCTION(cuGraphNodeGetDependencies, (CUgraphNode node, CUgraphNode* nodes, CUgraphEdgeData*, size_t* count), {
-  *count = 0;
-  for (const auto& [before, _] : node->before) return_item(nodes, count, before);
-})
-FUNCTION(cuGraphGetEdges, (CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData*, size_t* count), {
+FUNCTION(cuGraphGetEdges, (CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data, size_t* count), {
   *count = 0;
   for (CUgraphNode_st& node : graph->nodes) {
-    for (const auto& [before, _] : node.before) {
+    for (const auto& [before, kind] : node.before) {
       if (from) from[*count] = before;
+      if (data) data[*count] = kind;
       return_item(to, count, &node);
     }
   }
 })
+// Like version 580 of the driver, this gives all the edges the data of the first.
 FUNCTION(cuGraphAddDependencies,
          (CUgraph, const CUgraphNode* from, const CUgraphNode* to, const CUgraphEdgeData* data, size_t count),
          for (size_t i = 0; i < count; i++)
-             require(to[i]->before.emplace(from[i], data[i]).second, "an edge is repeated"))
+             require(to[i]->before.emplace(from[i], data[0]).second, "an edge is repeated"))
 FUNCTION(cuGraphRemoveDependencies,
          (CUgraph, const CUgraphNode* from, const CUgraphNode* to, const CUgraphEdgeData*, size_t count),
          for (size_t i = 0; i < count; i++) to[i]->before.erase(from[i]))
