@@ -139,6 +139,33 @@ func TestOnlyLaunchesOfGeneratedKernelsAreMarkedGenerated(t *testing.T) {
 	}
 }
 
+// The driver copies each parameter from the offset that the plan gives, so a wrong offset passes the kernel junk.
+func TestAPlanHasItsKernelsParametersWhereTheCompilerPutThem(t *testing.T) {
+	toolkit := testenv.Toolkit(t)
+	for _, spec := range []string{"streams", "fused", "persistent:mode=chains"} {
+		backend := dagbenchtest.Backend(t, spec).Backend.(*execute.Backend)
+		g := casesNamed(t, "variable bodies")[0].Graph
+		p, _, err := backend.MakePlan(g, testenv.H100(), func() (*cuda.Toolkit, error) { return toolkit, nil })
+		noError(t, err)
+		binary, err := p.Code.Compile(toolkit)
+		noError(t, err)
+		image, err := cubin.Read(binary.Image)
+		noError(t, err)
+
+		compiled := map[string][]int{}
+		for _, k := range image.Kernels {
+			for _, param := range k.Params {
+				compiled[k.Symbol] = append(compiled[k.Symbol], param.Offset)
+			}
+		}
+		for _, k := range p.Kernels {
+			if !slices.Equal(k.Params, compiled[k.Name]) {
+				t.Errorf("%s: the parameters of %s are at %v, and the plan says %v", spec, k.Name, compiled[k.Name], k.Params)
+			}
+		}
+	}
+}
+
 // No field of a plan may hold a closure, a handle or an address.
 func TestAPlanIsPlainData(t *testing.T) {
 	seen := map[reflect.Type]bool{}

@@ -56,7 +56,7 @@ func (pr *printer) pointer(p Pointer) string {
 const wordBytes = 8
 
 // generatedArgs returns the arguments of a generated kernel, in a launch by the op whose first task is id. The only
-// parameter that takes more than one word is that task's record, which comes first.
+// parameter that takes more than one word comes first. It is that task's record, with those of any others in its grid.
 func (pr *printer) generatedArgs(l *Launch, id dag.TaskID) string {
 	params := pr.Kernels[l.Kernel].Params
 	if !l.Generated || len(params) < 2 || params[1] == wordBytes {

@@ -3,6 +3,7 @@ package batch
 import (
 	"math"
 	"reflect"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -10,6 +11,7 @@ import (
 	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/compile/codegen"
+	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
@@ -166,4 +168,33 @@ func TestWideTasksShareAGridOnlyWithTheSameBodyAndBlockSize(t *testing.T) {
 
 func TestLayout(t *testing.T) {
 	testenv.Layouts(t, nil, map[string]reflect.Type{"Chain": reflect.TypeFor[chainRecord]()})
+}
+
+func TestASmallGridWithVariableParametersNeedsNoTable(t *testing.T) {
+	for tasks, wantPatches := range map[int]int{4: 0, 5: 5} {
+		var builder dag.Builder
+		gain := builder.AddParameter(dag.Parameter{Name: "gain", Initial: dag.Int(7), Min: dag.Int(0), Max: dag.Int(9)})
+		body := &dag.Body{Name: "f"}
+		for range tasks {
+			builder.AddTask(dag.Task{Body: body, Blocks: 3, Args: []dag.Arg{dag.Number(gain)}})
+		}
+		g, err := builder.Build()
+		if err != nil {
+			t.Fatal(err)
+		}
+		b, err := build.New("test", g, testenv.H100(), build.Options{Nested: codegen.Flat})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		launch := newGrouper(b, b.Segments().Partition, Options{}).levels(math.Inf(1), 2).Ops(b)[0].Launch
+		patches := 0
+		for i := range b.Plan.Tables {
+			patches += len(b.Plan.Tables[i].Patches())
+		}
+		computed := slices.DeleteFunc(slices.Clone(launch.Args), func(a plan.Arg) bool { return a.Formula == 0 })
+		if patches != wantPatches || patches+len(computed) != tasks || launch.Grid.Count() != 3*tasks {
+			t.Errorf("%d tasks: %d words of tables change, and the launch is %+v", tasks, patches, launch)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dagbench/dagbench/backends/internal/build"
@@ -37,6 +38,7 @@ func (gr Grouping) Launches(b *build.Builder, entry codegen.Entry) []plan.Launch
 // LaunchesOf is Launches for a caller that chooses the kernels. kernelOf returns the kernel of the grid with that index.
 func (gr Grouping) LaunchesOf(b *build.Builder, kernelOf func(grid int) int) []plan.Launch {
 	gr.noteGroups(b)
+	b.Flag("kChains", slices.ContainsFunc(gr.Grids, Grid.hasLongChain))
 	return addLaunches(b, gr.Grids, kernelOf)
 }
 
@@ -54,8 +56,9 @@ func ownKernels(b *build.Builder, grids []Grid, entry codegen.Entry) func(grid i
 // task gets that task's own op.
 func (gr Grouping) Ops(b *build.Builder) []plan.Op {
 	gr.noteGroups(b)
-	shared := slices.DeleteFunc(slices.Clone(gr.Grids), Grid.isOneTask)
-	launches := addLaunches(b, shared, ownKernels(b, shared, Entry))
+	b.Flag("kChains", slices.ContainsFunc(gr.Grids, Grid.hasLongChain))
+	stored := slices.DeleteFunc(slices.Clone(gr.Grids), func(g Grid) bool { return g.isOneTask() || g.goesByValue(b) })
+	launches := addLaunches(b, stored, ownKernels(b, stored, Entry))
 	ops := make([]plan.Op, len(gr.Grids))
 	for i, grid := range gr.Grids {
 		first := grid.Chains[0][0]
@@ -63,13 +66,77 @@ func (gr Grouping) Ops(b *build.Builder) []plan.Op {
 			ops[i] = b.TaskOp(first)
 			continue
 		}
-		ops[i] = plan.Op{Launch: b.HostLaunch(&launches[0], grid.Time), Task: first, Tasks: len(grid.Tasks())}
-		launches = launches[1:]
+		var launch plan.Launch
+		if grid.goesByValue(b) {
+			launch = grid.launchByValue(b)
+		} else {
+			launch = launches[0]
+			launches = launches[1:]
+		}
+		ops[i] = plan.Op{Launch: b.HostLaunch(&launch, grid.Time), Task: first, Tasks: len(grid.Tasks())}
 	}
 	return ops
 }
 
 func (g Grid) isOneTask() bool { return len(g.Chains) == 1 && len(g.Chains[0]) == 1 }
+
+// goesByValue reports whether a grid's records are passed as its kernel's parameter. Larger parameters cost the host a
+// little in every launch, but in a graph with variable parameters they save uploading a table before each run.
+func (g Grid) goesByValue(b *build.Builder) bool {
+	const maxTasks = 4
+	return len(b.Plan.Parameters) > 0 && !g.local && len(g.Tasks()) <= maxTasks
+}
+
+// launchByValue returns the launch of a grid whose records are a SmallGrid of grid.cuh.
+func (g Grid) launchByValue(b *build.Builder) plan.Launch {
+	tasks := g.Tasks()
+	var args []plan.Arg
+	for _, id := range tasks {
+		args = append(args, b.RecordAsArgs(id)...)
+	}
+	chains, blocks := g.chainRecords(b)
+	chains = append(chains, make([]chainRecord, len(tasks)-len(chains))...)
+	for _, word := range dag.View[int64](cuda.Bytes(chains)) {
+		args = append(args, plan.Arg{Number: int(word)})
+	}
+
+	entry := codegen.Entry{
+		Header:      Entry.Header,
+		Function:    "run_small_grid",
+		Parameters:  fmt.Sprintf("const __grid_constant__ SmallGrid<%d> grid, u64 count, u64 gate", len(tasks)),
+		RecordBytes: 8 * len(args),
+	}
+	return g.launch(b, b.OneOf(entry, tasks...), blocks, args...)
+}
+
+// chainRecords returns the record of each of a grid's chains, and the number of blocks in the grid.
+func (g Grid) chainRecords(b *build.Builder) (records []chainRecord, blocks int) {
+	first := 0
+	for _, chain := range g.Chains {
+		records = append(records, chainRecord{first: uint32(first), tasks: uint32(len(chain)), block: uint32(blocks)})
+		first += len(chain)
+		blocks += b.Blocks(chain[0])
+	}
+	return records, blocks
+}
+
+// launch returns a grid's launch, given the arguments that hold its records or point to them.
+func (g Grid) launch(b *build.Builder, kernel, blocks int, records ...plan.Arg) plan.Launch {
+	threads, shared := b.Shape(g.Tasks())
+	return plan.Launch{
+		Kernel:    kernel,
+		Generated: true,
+		Grid:      plan.Linear(blocks),
+		Block:     plan.Linear(threads),
+		Shared:    shared,
+		Args:      append(records, plan.Arg{Number: len(g.Chains)}, plan.Arg{}),
+	}
+}
+
+// hasLongChain reports whether run_grid must run several of the grid's tasks in one block.
+func (g Grid) hasLongChain() bool {
+	return !g.local && slices.ContainsFunc(g.Chains, func(chain []dag.TaskID) bool { return len(chain) > 1 })
+}
 
 // noteGroups records in the plan which tasks share a grid.
 func (gr Grouping) noteGroups(b *build.Builder) {
@@ -89,53 +156,27 @@ func addLaunches(b *build.Builder, grids []Grid, kernelOf func(grid int) int) []
 	// These two tables are added last, once they are complete.
 	recordTable := plan.InTable(len(b.Plan.Tables))
 	chainTable := plan.InTable(len(b.Plan.Tables) + 1)
-	hasLongChain := false
 
 	for i, grid := range grids {
 		tasks := grid.Tasks()
 		if b.Graph.Task(tasks[0]).Kind() != dag.BodyTask {
 			continue
 		}
-		kernel := kernelOf(i)
-		hasLongChain = hasLongChain || !grid.local && len(tasks) > len(grid.Chains)
-
-		firstRecord := len(records)
-		firstChain := len(chains)
-		blocks := 0
-		for _, chain := range grid.Chains {
-			first := len(records) - firstRecord
-			chains = append(chains, chainRecord{first: uint32(first), tasks: uint32(len(chain)), block: uint32(blocks)})
-			blocks += b.Blocks(chain[0])
-			for _, id := range chain {
-				records = append(records, b.TaskRecord(id))
-			}
+		gridRecords := recordTable.Add(len(records) * build.TaskBytes)
+		for _, id := range tasks {
+			records = append(records, b.TaskRecord(id))
 		}
 
 		// To run_grid, tasks that are fused over thread-local edges are a single task.
+		own, blocks := grid.chainRecords(b)
 		var gridChains plan.Pointer
 		if !grid.local && needsChainTable(len(tasks), len(grid.Chains), blocks) {
-			gridChains = chainTable.Add(firstChain * cuda.SizeOf[chainRecord]())
-		} else {
-			chains = chains[:firstChain]
+			gridChains = chainTable.Add(len(chains) * cuda.SizeOf[chainRecord]())
+			chains = append(chains, own...)
 		}
-
-		threads, shared := b.Shape(tasks)
-		launches[i] = plan.Launch{
-			Kernel:    kernel,
-			Generated: true,
-			Grid:      plan.Linear(blocks),
-			Block:     plan.Linear(threads),
-			Shared:    shared,
-			Args: []plan.Arg{
-				{Pointer: recordTable.Add(firstRecord * build.TaskBytes)},
-				{Pointer: gridChains},
-				{Number: len(grid.Chains)},
-				{},
-			},
-		}
+		launches[i] = grid.launch(b, kernelOf(i), blocks, plan.Arg{Pointer: gridRecords}, plan.Arg{Pointer: gridChains})
 	}
 
-	b.Flag("kChains", hasLongChain)
 	build.AddTasks(b, "tasks", records)
 	b.AddTable(plan.NewTable("chains", chains))
 	return launches

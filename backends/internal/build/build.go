@@ -248,17 +248,15 @@ func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
 	return &p, err
 }
 
-// paramOffsets returns the byte offset of each parameter of a generated kernel. Every parameter takes 8 bytes, except
-// for the record of TaskEntry, and the carried words, which come last.
+// paramOffsets returns the byte offset of each parameter of a generated kernel. The carried words come last.
 func paramOffsets(k codegen.Kernel) (offsets []int) {
-	if k.Entry == TaskEntry {
-		return []int{0, TaskBytes}
-	}
+	end := 0
 	for i := range strings.FieldsFunc(k.Entry.Parameters, func(r rune) bool { return r == ',' }) {
-		offsets = append(offsets, 8*i)
+		offsets = append(offsets, end)
+		end = 8*i + max(8, k.Entry.RecordBytes)
 	}
 	if k.CarriedWords > 0 {
-		offsets = append(offsets, 8*len(offsets))
+		offsets = append(offsets, end)
 	}
 	return offsets
 }

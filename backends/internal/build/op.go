@@ -12,7 +12,7 @@ import (
 
 // TaskEntry runs one task, whose record is its first parameter.
 var TaskEntry = codegen.Entry{
-	Header: "grid.cuh", Function: "run_task", Parameters: "const __grid_constant__ Task task, u64 gate",
+	Header: "grid.cuh", Function: "run_task", Parameters: "const __grid_constant__ Task task, u64 gate", RecordBytes: TaskBytes,
 }
 
 // storedTaskEntry runs one task, given the address of its record.
@@ -54,7 +54,7 @@ func (b *Builder) TaskOp(id dag.TaskID) plan.Op {
 		launch.Args = []plan.Arg{{Pointer: b.storedRecords.Add(int(id) * TaskBytes)}, gate}
 	} else {
 		launch.Kernel = b.OneOf(TaskEntry, id)
-		launch.Args = append(b.recordAsArgs(id), gate)
+		launch.Args = append(b.RecordAsArgs(id), gate)
 	}
 	op.Launch = b.HostLaunch(launch, estimate.Duration(b.Graph, id))
 

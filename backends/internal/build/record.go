@@ -196,9 +196,9 @@ func (b *Builder) addTasksExcept(leftOut func(dag.TaskID) bool) plan.Pointer {
 	return AddTasks(b, "tasks", records)
 }
 
-// recordAsArgs returns a task's record as the words of a kernel parameter. A variable number of blocks is in the record
-// itself, so the launch's grid must vary with it.
-func (b *Builder) recordAsArgs(id dag.TaskID) []plan.Arg {
+// RecordAsArgs returns a task's record as the words of a kernel parameter. A variable number of blocks is in the record
+// itself, so it needs no table.
+func (b *Builder) RecordAsArgs(id dag.TaskID) []plan.Arg {
 	r := b.TaskRecord(id)
 	blocks := b.variables.blocks[id]
 	if blocks != nil {

@@ -16,6 +16,8 @@ type Entry struct {
 	Header, Function string
 	// Parameters is the kernel's parameter list in C++, such as "const Task* task, u64 gate".
 	Parameters string
+	// RecordBytes is the size of the first parameter if that holds tasks' records. Any other parameter takes 8 bytes.
+	RecordBytes int
 	// ByAddress is set if other kernels launch the kernel as they do a Linked one, and not as one of the Children.
 	ByAddress bool
 }

@@ -31,7 +31,7 @@ var (
 )
 
 // parameterDeclaration matches one parameter of an Entry, and captures its name.
-var parameterDeclaration = regexp.MustCompile(`[\w *]+ (\w+)`)
+var parameterDeclaration = regexp.MustCompile(`[\w *<>]+ (\w+)`)
 
 // parameterNames turns a parameter list such as "const Task* task, u64 gate" into "task, gate".
 func parameterNames(parameters string) string {

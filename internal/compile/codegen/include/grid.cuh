@@ -106,7 +106,8 @@ DAG_INLINE GridBlock locate_block(const Chain* chains, u32 count, u32 grid_block
 }
 
 // Runs a grid of `count` chains, as locate_block describes them. A packed grid may have more workers than it needs.
-template <class S, class Bodies, class Worker>
+// Unless kStored is set, the records are among the kernel's parameters, and need no prefetching.
+template <class S, class Bodies, class Worker, bool kStored = true>
 DAG_INLINE void run_grid(const Task* tasks, const Chain* chains, u32 count, u64 gate) {
   const u64 arrival = arrival_time<S>();
   Worker w = Worker::uniform();
@@ -119,20 +120,32 @@ DAG_INLINE void run_grid(const Task* tasks, const Chain* chains, u32 count, u64 
 
   if (S::kTraced && length == 1) w.warps = tasks->threads / 32;
   Tracer<S, Worker> tracer(w, arrival);
-  await_earlier_kernels<S>(overlap_of(gate), tasks);
+  await_earlier_kernels<S>(overlap_of(gate), kStored ? tasks : nullptr);
   if (loop_has_ended<S>(gate)) return;
 
   // A device-sized task may have been given its maximum number of blocks.
   const Size size = size_of<S>(*tasks);
   if ((S::kDeviceSized || Worker::kPacked) && block >= size.blocks) return tracer.leave();
   for (u32 done = 0;; done++) {
-    if (length > 1 && done % kRecordsPerWarpLoad == 0) preload_records(tasks, length, w.thread % 32);
+    if (kStored && length > 1 && done % kRecordsPerWarpLoad == 0) preload_records(tasks, length, w.thread % 32);
     run_block<Bodies>(*tasks, w, block, size, tracer, GenerationTaker{block, size.blocks});
     length--;
     if (length == 0) return;
     w.sync();  // lets the next task see what this task wrote
     tasks++;
   }
+}
+
+// The records of a grid of a few tasks, as one parameter of its kernel. It may have fewer chains than tasks.
+template <u32 kTasks>
+struct SmallGrid {
+  Task tasks[kTasks];
+  Chain chains[kTasks];
+};
+
+template <class S, class Bodies, class Worker, u32 kTasks>
+DAG_INLINE void run_small_grid(const SmallGrid<kTasks>& grid, u32 count, u64 gate) {
+  run_grid<S, Bodies, Worker, false>(grid.tasks, grid.chains, count, gate);
 }
 
 }  // namespace dagbench
