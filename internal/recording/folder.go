@@ -28,10 +28,24 @@ const (
 type Data struct {
 	Bytes []byte
 	name  string
+	// source, unless empty, is the path of a file that has the same bytes.
+	source string
 }
 
 // DataOf returns those contents as Data.
-func DataOf(contents []byte) Data { return Data{contents, sumOf(contents)} }
+func DataOf(contents []byte) Data { return DataFromFile(contents, "") }
+
+// DataFromFile is DataOf for the contents of a file that will not change. Save links to that file where it can.
+func DataFromFile(contents []byte, path string) Data {
+	return Data{Bytes: contents, name: sumOf(contents), source: path}
+}
+
+func (d Data) saveAs(path string) error {
+	if d.source != "" && os.Link(d.source, path) == nil {
+		return nil
+	}
+	return os.WriteFile(path, d.Bytes, 0o644)
+}
 
 func sumOf(contents []byte) string { return fmt.Sprintf("%x", sha256.Sum256(contents)) }
 
@@ -92,7 +106,7 @@ func (r *Recording) Save(dir string) error {
 	}
 	for _, d := range r.allData() {
 		if _, ok := used[d.name]; !ok {
-			if err := os.WriteFile(filepath.Join(dir, dataDir, d.name), d.Bytes, 0o644); err != nil {
+			if err := d.saveAs(filepath.Join(dir, dataDir, d.name)); err != nil {
 				return err
 			}
 		}

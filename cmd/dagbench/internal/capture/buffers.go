@@ -43,15 +43,15 @@ func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	d.programAddresses = append(d.programAddresses, extent)
 
 	// Two parts overlap if one was allocated after the other was freed. The new one has no initial contents to keep.
-	join := func(contents func(*allocation) []byte) recording.Data {
+	join := func(contents func(*allocation) snapshot) recording.Data {
 		if len(c.parts) == 1 && c.parts[0].addressRange == extent {
-			return recording.DataOf(contents(c.parts[0]))
+			return contents(c.parts[0]).data()
 		}
 		joined := make([]byte, extent.Bytes())
 		for _, isNew := range []bool{true, false} {
 			for _, part := range c.parts {
 				if part.isNew == isNew {
-					copy(joined[part.addressRange[0]-extent[0]:], contents(part))
+					copy(joined[part.addressRange[0]-extent[0]:], contents(part).bytes)
 				}
 			}
 		}
@@ -68,9 +68,9 @@ func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	if b.HostVisible {
 		d.note("managed and mapped host memory is replayed as device memory, which kernels may reach faster")
 	}
-	b.Initial = join(func(a *allocation) []byte { return a.initial })
+	b.Initial = join(func(a *allocation) snapshot { return a.initial })
 	if slices.ContainsFunc(c.parts, func(a *allocation) bool { return !a.freed }) {
-		b.Final = join(func(a *allocation) []byte { return a.final })
+		b.Final = join(func(a *allocation) snapshot { return a.final })
 	}
 	d.addBuffer(name, b)
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/dagbench/dagbench/cmd/dagbench/internal/inject"
 	"github.com/dagbench/dagbench/internal/data/texture"
@@ -32,8 +34,33 @@ type allocation struct {
 	ordinal int
 	// lastFile names the file that has what it held when it was freed, if the recorder saved that.
 	lastFile       string
-	initial, final []byte
+	initial, final snapshot
 	cluster        *cluster
+}
+
+// A snapshot is what an allocation held at some time.
+type snapshot struct {
+	bytes []byte
+	// data returns the same as a recording's data, which is hashed only once.
+	data func() recording.Data
+}
+
+// newSnapshot starts the hashing, which takes as long as all else that is done with the bytes. The path is that of the
+// file that they were read from, if any.
+func newSnapshot(contents []byte, path string) snapshot {
+	s := snapshot{contents, sync.OnceValue(func() recording.Data { return recording.DataFromFile(contents, path) })}
+	go s.data()
+	return s
+}
+
+// read returns the snapshot in one of a log's files.
+func (a *allocation) read(log *processLog, file string) (snapshot, error) {
+	contents, err := log.readFile(file)
+	// Most of a model's memory is weights, which need not be held twice.
+	if err != nil || bytes.Equal(contents, a.initial.bytes) {
+		return a.initial, err
+	}
+	return newSnapshot(contents, filepath.Join(log.dir, file)), nil
 }
 
 func byAddress(a, b *allocation) int { return cmp.Compare(a.addressRange[0], b.addressRange[0]) }
@@ -202,9 +229,10 @@ func readHistory(log *processLog) (*memoryHistory, error) {
 			}
 		}
 		// A CUDA graph's allocation had no contents to save, so the bytes that no task writes are given their last values.
-		if a.initial == nil {
-			a.initial = make([]byte, a.Bytes())
-			copy(a.initial, a.final)
+		if a.initial.bytes == nil {
+			contents := make([]byte, a.Bytes())
+			copy(contents, a.final.bytes)
+			a.initial = newSnapshot(contents, "")
 		}
 	}
 	return h, nil
@@ -216,7 +244,7 @@ func (a *allocation) isFreedResult() bool { return a.freed && a.lastFile != "" }
 // keepAsResult treats such an allocation as one that outlives the region.
 func (a *allocation) keepAsResult(log *processLog) (err error) {
 	a.freed = false
-	a.final, err = log.readFile(a.lastFile)
+	a.final, err = a.read(log, a.lastFile)
 	return err
 }
 
@@ -284,7 +312,7 @@ func (h *memoryHistory) addInitialContents(log *processLog, e *event) (err error
 	a.isArray = e.IsArray
 	a.hostVisible = e.HostVisible
 	if e.File != "" {
-		a.initial, err = log.readFile(e.File)
+		a.initial, err = a.read(log, e.File)
 	}
 
 	// Mappings at adjacent addresses share a buffer, since an array may span several of them.
@@ -296,7 +324,7 @@ func (h *memoryHistory) addInitialContents(log *processLog, e *event) (err error
 
 	// Device memory that was allocated within the region holds only junk until its first use.
 	if !a.isNew || a.hostVisible {
-		h.findAddresses(a.initial, func(offset uint64, s storedAddress) {
+		h.findAddresses(a.initial.bytes, func(offset uint64, s storedAddress) {
 			s.holder = h.refer(a.addressRange[0] + offset)
 			if s.holder.tensor == nil || !s.holder.tensor.isNew {
 				h.stored = append(h.stored, s)
@@ -308,12 +336,8 @@ func (h *memoryHistory) addInitialContents(log *processLog, e *event) (err error
 
 func (h *memoryHistory) addFinalContents(log *processLog, e *event) (err error) {
 	a := h.numbered[e.Memory]
-	a.final, err = log.readFile(e.File)
-	// Most of a model's memory is weights, which need not be held twice.
-	if bytes.Equal(a.final, a.initial) {
-		a.final = a.initial
-	}
-	h.findAddresses(a.final, func(offset uint64, s storedAddress) {
+	a.final, err = a.read(log, e.File)
+	h.findAddresses(a.final.bytes, func(offset uint64, s storedAddress) {
 		s.holder = h.refer(a.addressRange[0] + offset)
 		s.isFinal = true
 		h.stored = append(h.stored, s)

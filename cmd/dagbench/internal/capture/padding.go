@@ -3,6 +3,7 @@ package capture
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ type patch struct {
 // A suspect is words that change together, and may be padding.
 type suspect struct {
 	patches []patch
+	// isOrdinary is set if all their values are of a size that programs usually pass.
+	isOrdinary bool
 	// isPadding is where to note that no result depends on them.
 	isPadding *bool
 }
@@ -61,7 +64,12 @@ func (d *draft) dropPadding(run replayFunc) {
 		}
 		return false
 	}
-	search(suspects, false)
+	// One replay usually clears all the others, so only the few ordinary ones need to be divided.
+	for _, isOrdinary := range []bool{false, true} {
+		if some := slices.DeleteFunc(slices.Clone(suspects), func(s suspect) bool { return s.isOrdinary != isOrdinary }); len(some) > 0 {
+			search(some, false)
+		}
+	}
 	d.addParameters()
 	d.proved = nil
 }
@@ -78,8 +86,9 @@ func (d *draft) suspects() (list []suspect) {
 		if isDeclared || g.isCounter() {
 			continue
 		}
-		s := suspect{isPadding: &g.isPadding}
+		s := suspect{isOrdinary: true, isPadding: &g.isPadding}
 		for _, member := range g.members {
+			s.isOrdinary = s.isOrdinary && member.isOrdinary()
 			s.patches = append(s.patches, member.otherValue(d.step.recorded))
 		}
 		list = append(list, s)
@@ -96,6 +105,17 @@ func (d *draft) suspects() (list []suspect) {
 func (g *group) isCounter() bool {
 	steps := g.steps[1:]
 	return !g.members[0].isFloat && slices.IsSorted(steps) && len(slices.Compact(slices.Clone(steps))) == len(steps)
+}
+
+// isOrdinary reports whether no value of a scalar is as extreme as half an address is, read as a number.
+func (s series) isOrdinary() bool {
+	return !slices.ContainsFunc(s.values[1:], func(v int) bool {
+		if s.isFloat {
+			size := math.Abs(math.Float64frombits(uint64(v)))
+			return size != 0 && (size < 1e-9 || size > 1e9)
+		}
+		return max(v, -v) >= 1<<14
+	})
 }
 
 // otherValue returns a patch that shows whether a scalar matters. A float moves by far more than any tolerance. An

@@ -113,10 +113,10 @@ func (d *draft) canRelocate(s *storedAddress) bool {
 // finalValue returns what the region leaves in the word. Where that is not known, it is the address itself.
 func (s *storedAddress) finalValue() uint64 {
 	a := s.holder.memory
-	if a == nil || a.final == nil {
+	if a == nil || a.final.bytes == nil {
 		return s.target.address
 	}
-	return binary.LittleEndian.Uint64(a.final[s.holder.address-a.addressRange[0]:])
+	return binary.LittleEndian.Uint64(a.final.bytes[s.holder.address-a.addressRange[0]:])
 }
 
 // holderOnDevice returns the owner of the memory that holds a stored address, once any upload has brought it there. It

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/host/parallel"
 	"github.com/dagbench/dagbench/internal/recording"
 )
 
@@ -30,15 +31,14 @@ func (d *draft) poison(run replayFunc) error {
 
 	// Each byte becomes the complement of its final value, so that it is wrong unless a task writes it.
 	poisoned := make(dag.Memory, len(d.Buffers))
+	poisonedBytes := make([]int, len(d.Buffers))
 	for _, r := range ranges {
 		b := &d.Buffers[r.Buffer]
 		if poisoned[r.Buffer] == nil {
 			poisoned[r.Buffer] = bytes.Clone(b.Initial.Bytes)
 		}
-		final := rightContents(b)
-		for i := r.From; i < r.To; i++ {
-			poisoned[r.Buffer][i] = ^final[i]
-		}
+		complement(poisoned[r.Buffer][r.From:r.To], rightContents(b)[r.From:r.To])
+		poisonedBytes[r.Buffer] += r.To - r.From
 	}
 	d.setPoisoned(poisoned)
 	got, err := run(programOrder)
@@ -50,12 +50,19 @@ func (d *draft) poison(run replayFunc) error {
 	// poison.
 	restored := false
 	for _, r := range ranges {
+		if bytes.Equal(got[r.Buffer][r.From:r.To], rightContents(&d.Buffers[r.Buffer])[r.From:r.To]) {
+			continue
+		}
 		for i := r.From; i < r.To; i++ {
 			if got[r.Buffer][i] == poisoned[r.Buffer][i] {
 				poisoned[r.Buffer][i] = d.Buffers[r.Buffer].Initial.Bytes[i]
+				poisonedBytes[r.Buffer]--
 				restored = true
 			}
 		}
+	}
+	for i, count := range poisonedBytes {
+		d.Buffers[i].Overwritten = count == d.Buffers[i].Bytes
 	}
 	if !restored {
 		return d.checkResults(got)
@@ -72,19 +79,23 @@ func rightContents(b *recording.Buffer) []byte {
 	return b.Final.Bytes
 }
 
-// isAllPoisoned reports whether every byte of a buffer is poisoned, which shows that a run needs none of its contents.
-func isAllPoisoned(b *recording.Buffer) bool {
-	return slices.EqualFunc(b.Poisoned.Bytes, rightContents(b), func(poison, right byte) bool { return poison == ^right }) &&
-		!b.Poisoned.IsZero()
+func complement(to, from []byte) {
+	parallel.Ranges(len(to), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			to[i] = ^from[i]
+		}
+	})
 }
 
 // setPoisoned sets the poisoned contents of every buffer. A buffer whose entry in contents is nil gets none.
 func (d *draft) setPoisoned(contents dag.Memory) {
-	for i, data := range contents {
-		b := &d.Buffers[i]
-		b.Poisoned = recording.Data{}
-		if data != nil && !bytes.Equal(data, b.Initial.Bytes) {
-			b.Poisoned = recording.DataOf(bytes.Clone(data))
+	parallel.Ranges(len(contents), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			b := &d.Buffers[i]
+			b.Poisoned = recording.Data{}
+			if contents[i] != nil && !bytes.Equal(contents[i], b.Initial.Bytes) {
+				b.Poisoned = recording.DataOf(contents[i])
+			}
 		}
-	}
+	})
 }

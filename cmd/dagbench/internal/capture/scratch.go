@@ -61,9 +61,9 @@ func (d *draft) markScratch() {
 	for c, i := range d.bufferOf {
 		b := &d.Buffers[i]
 		if b.HostVisible || d.isMoved[i] {
+			b.Overwritten = false
 			continue
 		}
-		b.Overwritten = isAllPoisoned(b)
 		b.Scratch = hasDownload && endsRead[i] && !c.heldTensors && !b.Final.IsZero() && (b.Overwritten || b.Initial.IsZero())
 	}
 }

@@ -150,7 +150,7 @@ func (d *draft) pruneResults() error {
 			start = b.Poisoned
 		}
 		switch {
-		case b.Final.IsZero():
+		case b.Final.IsZero(), written && anyChanged:
 		case start.IsZero() || checkResult(b, start.Bytes) != nil:
 			anyChanged = true
 		case !written:
