@@ -66,7 +66,7 @@ func TestCaptureKindsOnGPU(t *testing.T) {
 	for _, kind := range []string{
 		"uploaded-table", "earlier-table", "pointer-in-variable", "managed", "mapped", "rows", "variables", "heap",
 		"allocation-nodes", "event-nodes", "updated-graph", "conditional-nodes", "dependent-launch", "freed",
-		"linear-texture", "pitched-texture", "array-texture", "surface", "layered-surface",
+		"linear-texture", "pitched-texture", "array-texture", "surface", "layered-surface", "host-callback",
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()

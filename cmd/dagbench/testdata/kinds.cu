@@ -1,4 +1,5 @@
 // Small programs that each do one ordinary thing, for the tests of capture. Usage: kinds NAME
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -170,6 +171,18 @@ void reset_counter() {
     printf("%d %d\n", *counted, x[0]);
     *static_cast<volatile int*>(counted) = 0;
   }
+}
+
+// A callback fills the source of the upload that follows it.
+void host_callback() {
+  int* const x = squares();
+  int* staged;
+  CHECK(cudaMallocHost(&staged, kBytes));
+  const cudaStream_t stream = new_stream();
+  add<<<1, kLength, 0, stream>>>(x, x, 1);
+  const auto fill = [](void* to) { std::fill_n(static_cast<int*>(to), kLength, 7); };
+  CHECK(cudaLaunchHostFunc(stream, fill, staged));
+  CHECK(cudaMemcpyAsync(x, staged, kBytes / 2, cudaMemcpyHostToDevice, stream));
 }
 
 void rows() {
@@ -419,6 +432,7 @@ int main(int, char** argv) {
       {"managed", managed},
       {"mapped", mapped},
       {"reset-counter", reset_counter},
+      {"host-callback", host_callback},
       {"rows", rows},
       {"variables", variables},
       {"heap", heap},

@@ -205,6 +205,7 @@ class WriteWatch {
     if (is_handled) return;
 
     const struct sigaction& programs = self.programs_actions_.at(number);
+    if (programs.sa_flags & SA_RESETHAND) signal(number, SIG_DFL);
     if (programs.sa_handler == SIG_DFL || programs.sa_handler == SIG_IGN) {
       signal(number, SIG_DFL);
       raise(number);
