@@ -268,7 +268,9 @@ type kernelLoad struct {
 	steps int
 	// blocks is the total of their blocks of tasks, and widest is the maximum.
 	blocks, widest int
-	spawns         bool
+	// time is the total of their estimates, in microseconds.
+	time   float64
+	spawns bool
 }
 
 // kernelLoads returns the load of each kernel of children, by its index.
@@ -278,6 +280,7 @@ func (a *ahead) kernelLoads() map[int]kernelLoad {
 		if s.isGenerated() && a.leads[i] == nil {
 			load := loads[int(s.grid.kernel)]
 			load.steps++
+			load.time += a.Grids[i].Time
 			load.blocks += int(s.grid.blocks)
 			load.widest = max(load.widest, int(s.grid.blocks))
 			load.spawns = load.spawns || s.grid.spawns != 0

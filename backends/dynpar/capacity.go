@@ -36,9 +36,9 @@ type capacity struct {
 // shares returns the number of hardware blocks for a step with that many blocks of tasks, which is estimated to take
 // that many microseconds.
 func (c capacity) shares(blocks int, time float64) int {
-	// Starting a block and drawing its ticket take over a microsecond, so a step has more blocks than can be resident
-	// only if it is long. Then they balance the load.
-	const microsecondsPerWave = 10
+	// Each wave of blocks takes some two microseconds to start and to draw its tickets, so a step has more blocks than
+	// can be resident only if it is long. Then they balance the load.
+	const microsecondsPerWave = 100
 	waves := 1 + int(min(time/microsecondsPerWave, maxShares))
 	perWorker := arith.CeilDiv(blocks, min(c.blocks*waves, maxShares)*c.workers)
 

@@ -56,7 +56,7 @@ func (a *ahead) packSteps(b *build.Builder, pack bool) error {
 		k := &b.Kernels[n]
 		usage := unpacked.Usage(k.Name)
 		if pack && !load.spawns {
-			k.Workers = stepWorkers(b.Device, *k, usage, load.blocks/load.steps)
+			k.Workers = stepWorkers(b.Device, *k, usage, load)
 		}
 		// Looser bounds may cost registers, so they are only for a kernel that its carve-out holds back.
 		usage.SharedBytes *= k.Workers
@@ -68,20 +68,27 @@ func (a *ahead) packSteps(b *build.Builder, pack bool) error {
 	return nil
 }
 
-// stepWorkers returns the workers per block for a kernel whose steps have that many blocks on average. Larger blocks
-// mean fewer tickets, and fewer blocks that poll. That pays only if a step is still resident all at once.
-func stepWorkers(device cuda.Properties, k codegen.Kernel, usage cuda.Usage, blocks int) int {
+// stepWorkers returns the workers per block for a kernel with that load. Larger blocks mean fewer tickets, and fewer
+// blocks that poll, but they may lower the occupancy. That pays if a step is still resident all at once, and also if it
+// is brief and too wide for that anyway.
+func stepWorkers(device cuda.Properties, k codegen.Kernel, usage cuda.Usage, load kernelLoad) int {
+	blocks := load.blocks / load.steps
 	// A step with fewer blocks than SMs has as many tickets either way, and the address of a packed worker's shared
 	// memory is not a constant.
 	if k.Shared > 0 && blocks <= device.SMs {
 		return 1
 	}
-	for k.Workers = maxWorkers(&k, usage.Registers, device); k.Workers > 1; k.Workers-- {
+	most := maxWorkers(&k, usage.Registers, device)
+	for k.Workers = most; k.Workers > 0; k.Workers-- {
 		loosenBounds(&k, usage.Registers)
 		room := childCapacity(device, &k, cuda.Usage{Registers: usage.Registers, SharedBytes: k.Workers * usage.SharedBytes})
 		if blocks <= room.blocks*room.workers {
-			break
+			return k.Workers
 		}
 	}
-	return k.Workers
+	const briefMicroseconds = 10
+	if load.time/float64(load.steps) <= briefMicroseconds {
+		return most
+	}
+	return 1
 }

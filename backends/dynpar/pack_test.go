@@ -24,6 +24,16 @@ func TestMaxWorkersObeysTheTightestLimit(t *testing.T) {
 	}
 }
 
+func TestAStepThatIsTooWideToBeResidentIsPackedOnlyIfItIsBrief(t *testing.T) {
+	k := codegen.Kernel{Threads: 256, Shared: 3072}
+	for time, want := range map[float64]int{5: 4, 50: 1} {
+		load := kernelLoad{steps: 10, blocks: 10 * 2000, time: 10 * time}
+		if got := stepWorkers(cuda.Typical(90), k, cuda.Usage{Registers: 40}, load); got != want {
+			t.Errorf("steps of %v us: %d workers; want %d", time, got, want)
+		}
+	}
+}
+
 func TestOnlyKernelsWithMuchSharedMemoryArePacked(t *testing.T) {
 	for workload, want := range map[string]int{"interp:method=tiled": 2, "twostage": 0} {
 		g := testenv.Workload(t, workload)

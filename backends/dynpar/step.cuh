@@ -177,8 +177,9 @@ DAG_INLINE bool run_share(const Assignment& assigned, u64 arrival) {
   u32 grid_block = assigned.share + w.index * step.shares;
   GridBlock own = locate(min(grid_block, g.blocks - 1));
   fetch(own);
-  // The barrier passes on to the whole block what the first thread has acquired, and the records.
-  const bool waits = threadIdx.x == 0 && assigned.earlier != kNoWait;
+  // The last thread waits, since the first warp is busy with the record. The barrier passes on to the whole block what
+  // that thread has acquired, and the records.
+  const bool waits = threadIdx.x == blockDim.x - 1 && assigned.earlier != kNoWait;
   if (__syncthreads_or(waits && !await_tickets<S>(assigned.earlier, step.before, g.task))) {
     tracer.leave();
     return false;
