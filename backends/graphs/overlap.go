@@ -9,8 +9,8 @@ import (
 
 // This file decides which edges of a CUDA graph are programmatic, for programmatic dependent launch (PDL).
 //
-// All the edges into a launch with Overlap are programmatic. It may start once its predecessors have released it, and its
-// first act is griddepcontrol.wait, which returns when all of them have ended. That is right in a graph of any shape:
+// All the edges into a launch with Overlap are programmatic. It may start once its predecessors have released it, and it
+// touches no memory before griddepcontrol.wait, which returns when all have ended. That is right in a graph of any shape:
 //
 //   - A kernel works, releases and ends only after its own wait. So the end of a node implies the end of all its
 //     ancestors, and an edge that a longer path implies may still be left out.

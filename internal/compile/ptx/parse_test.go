@@ -124,6 +124,19 @@ const awkwardNames = header + `.global .u32 ldu;
   @!p ld.global.nc.L1::no_allocate.u32 r, [ldu]; ldu.global.u32 r, [nc]; st.global.u32 [ldu], r; call add;
 }`
 
+func TestTheWaitForEarlierKernelsFollowsOnlyThePrelude(t *testing.T) {
+	const prelude = ".entry k(.param .u64 a) { .reg .b64 r; .reg .f32 x; .reg .pred p; ld.param.u64 r, [a]; add.u64 r, r, 4;"
+	for _, rest := range []string{
+		"ld.global.u64 r, [r];", "@p st.global.u64 [r], r;", "again: add.u64 r, r, 1; bra again;", "@p ret;",
+		"mov.u64 r, %globaltimer;", "mul.f32 x, x, x;", "",
+	} {
+		text := parse(t, ".version 8.0\n.target sm_90\n.address_size 64\n"+prelude+rest+"}").WithDependentLaunch()
+		if !strings.Contains(text, prelude+"\ngriddepcontrol.wait;") {
+			t.Errorf("got\n%s", text)
+		}
+	}
+}
+
 func TestRewritesLeaveAwkwardNamesValid(t *testing.T) {
 	text := parse(t, awkwardNames).WithDependentLaunch()
 	for _, want := range []string{"@!p ld.global.L1::no_allocate.u32 r, [ldu]; ld.global.u32 r, [nc];", ".u32 ldu;"} {

@@ -59,18 +59,43 @@ func (m *Module) Renamed(prefix string) string {
 }
 
 // WithDependentLaunch returns the module's text with every kernel made ready for programmatic dependent launch. Each
-// kernel first waits for the kernels before it, and then allows the next kernel to start. Non-coherent loads become
-// ordinary loads, because the assembler may move a non-coherent load above the wait.
+// kernel waits for the kernels before it, and then allows the next kernel to start. Only its prelude runs before that.
+// Non-coherent loads become ordinary loads, because the assembler may move a non-coherent load above the wait.
 func (m *Module) WithDependentLaunch() string {
 	const prologue = "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;\n"
 	var edits []edit
 	for _, k := range m.Kernels {
-		edits = append(edits, insertion(m.functions[k.Symbol].bodyStart, prologue))
+		edits = append(edits, insertion(m.functions[k.Symbol].preludeEnd(), prologue))
 	}
 	for _, f := range m.functions {
 		edits = append(edits, makeLoadsCoherent(f)...)
 	}
 	return m.applyEdits(edits)
+}
+
+// preludeOps are the instructions with which kernels compute their indices.
+var preludeOps = strings.Fields("add and cvt cvta mad max min mov mul neg not or selp setp shl shr sub")
+
+// preludeEnd returns the position after a kernel's first instructions, as far as they only read its parameters and
+// compute with integers. Those depend on no other kernel, and reading the parameters often misses the cache.
+func (f *function) preludeEnd() int {
+	isFloat := func(modifier string) bool {
+		return strings.HasPrefix(modifier, "f") || strings.HasPrefix(modifier, "bf")
+	}
+	isClock := func(t token) bool {
+		return strings.HasPrefix(t.text, "%clock") || strings.HasPrefix(t.text, "%globaltimer")
+	}
+	end := f.bodyStart
+	for _, s := range f.code {
+		// A wait between a product and a sum could change which of them the assembler fuses.
+		computes := slices.Contains(preludeOps, s.op) && !slices.ContainsFunc(s.modifiers, isFloat)
+		readsParameter := s.op == "ld" && slices.Contains(s.modifiers, "param")
+		if !computes && !readsParameter || slices.ContainsFunc(slices.Concat(s.operands...), isClock) {
+			break
+		}
+		end = s.end
+	}
+	return end
 }
 
 // makeLoadsCoherent returns the edits that turn each ld.nc and ldu of a function into a plain ld.
