@@ -142,9 +142,12 @@ func (s *script) packed(symbol string, first, second uint64) {
 
 // product adds a kernel of one of cuBLAS's products.
 func (s *script) product(number, from, out uint64) {
-	n := s.launch(cublasImage, "mix", from, from, out, 32)
-	n.Product = number
-	n.Inputs = []extent{{Address: from}}
+	s.launch(cublasImage, "mix", from, from, out, 32).Call = libraryCall{Number: number, Inputs: []extent{{Address: from}}}
+}
+
+func (s *script) convolve(number, from, out uint64) {
+	tensors := []extent{{Address: from}, {Address: out}, {Address: from}}
+	s.launch(cublasImage, "mix", from, from, out, 32).Call = libraryCall{Number: number, Convolved: tensors}
 }
 
 func (s *script) copy(to, from uint64) {
@@ -268,6 +271,19 @@ func TestRewrites(t *testing.T) {
 			s.product(2, slot(0), s.input(4))
 			s.product(3, slot(2), slot(0))
 		}, "0 1 2<0<1", ""},
+		{"a convolution only reads the tensors other than its new one", func(s *script) {
+			s.convolve(1, s.input(0), s.allocate(2))
+			s.convolve(2, slot(0), s.allocate(4))
+			s.convolve(3, slot(2), slot(0))
+		}, "0 1 2<0<1", ""},
+		{"a tensor that has been written is not new", func(s *script) {
+			s.fill(provedImage, s.input(0))
+			s.mix(provedImage, slot(0), s.allocate(2))
+			s.launch(cublasImage, "mix", slot(2), s.input(4), slot(0), 32).Call = libraryCall{
+				Number: 1, Convolved: []extent{{Address: slot(2)}, {Address: slot(0)}, {Address: slot(4)}},
+			}
+			s.mix(provedImage, slot(0), s.input(6))
+		}, "unchanged", ""},
 		{"an elementwise kernel writes only its first array", func(s *script) {
 			s.packed(elementwiseSymbol, s.input(2), s.input(0))
 			s.packed(elementwiseSymbol, s.input(4), slot(0))

@@ -21,28 +21,30 @@ type schedule struct {
 	depth int
 }
 
-// A timetable estimates when tasks run. Their durations are unknown, so each counts as one step.
-type timetable struct {
-	// A task can start at any step from earliest to latest without making the graph longer.
-	earliest, latest []int
+// cost estimates a task's duration. All that is known is its size, so a small task counts as half of any other.
+func (t *task) cost() int {
+	const maxSmallBlocks = 4
+	if t.Grid[0]*t.Grid[1]*t.Grid[2] <= maxSmallBlocks {
+		return 1
+	}
+	return 2
 }
 
-func newTimetable(after [][]int) timetable {
-	t := timetable{earliest: make([]int, len(after))}
-	end := 0
-	for i := range after {
-		for _, before := range after[i] {
-			t.earliest[i] = max(t.earliest[i], t.earliest[before]+1)
-		}
-		end = max(end, t.earliest[i])
-	}
-	t.latest = slices.Repeat([]int{end}, len(after))
+// deadlines returns the latest time at which each task can start without making the graph longer.
+func deadlines(after [][]int, costs []int) []int {
+	// remaining is the time from a task's start to the graph's end.
+	remaining := slices.Clone(costs)
 	for i := range slices.Backward(after) {
 		for _, before := range after[i] {
-			t.latest[before] = min(t.latest[before], t.latest[i]-1)
+			remaining[before] = max(remaining[before], costs[before]+remaining[i])
 		}
 	}
-	return t
+	end := slices.Max(append(remaining, 0))
+	latest := make([]int, len(after))
+	for i := range latest {
+		latest[i] = end - remaining[i]
+	}
+	return latest
 }
 
 // rootChains returns each root with the tasks that follow it in line, up to the first fork or join.
@@ -66,27 +68,45 @@ func rootChains(after [][]int) (chains [][]int) {
 	return chains
 }
 
-// inLanes adds edges that join the chains of the roots that can wait, with the most urgent first.
-func inLanes(after [][]int) schedule {
-	latest := newTimetable(after).latest
+// A lane is some chains, one after another.
+type lane struct {
+	tasks []int
+	end   int
+}
+
+// inLanes adds edges that join the chains of the roots that can wait, with the most urgent first. Every further lane
+// costs time, so a chain takes the first one that ends by its deadline.
+func inLanes(after [][]int, costs []int) schedule {
+	latest := deadlines(after, costs)
 	chains := slices.DeleteFunc(rootChains(after), func(chain []int) bool { return latest[chain[0]] == 0 })
 	slices.SortStableFunc(chains, func(x, y []int) int { return cmp.Compare(latest[x[0]], latest[y[0]]) })
 
 	joined := slices.Clone(after)
-	var lanes [][]int
+	var lanes []*lane
 	for _, chain := range chains {
-		slices.SortStableFunc(lanes, func(x, y []int) int { return len(x) - len(y) })
-		// A chain uses only half its slack, since the steps are estimates.
-		if len(lanes) == 0 || len(lanes[0]) > latest[chain[0]]/2 && len(lanes) < maxLanes {
-			lanes = append(lanes, chain)
-			continue
+		l := &lane{}
+		switch n := slices.IndexFunc(lanes, func(l *lane) bool { return l.end <= latest[chain[0]] }); {
+		case n >= 0:
+			l = lanes[n]
+		case len(lanes) == maxLanes:
+			l = slices.MinFunc(lanes, func(x, y *lane) int { return x.end - y.end })
+		default:
+			lanes = append(lanes, l)
 		}
-		joined[chain[0]] = []int{lanes[0][len(lanes[0])-1]}
-		lanes[0] = append(lanes[0], chain...)
+		if len(l.tasks) > 0 {
+			joined[chain[0]] = []int{l.tasks[len(l.tasks)-1]}
+		}
+		for _, i := range chain {
+			l.tasks = append(l.tasks, i)
+			l.end += costs[i]
+		}
 	}
 
 	// Nothing outside a lane comes before any of its tasks.
-	order := slices.Concat(lanes...)
+	var order []int
+	for _, l := range lanes {
+		order = append(order, l.tasks...)
+	}
 	inLane := map[int]bool{}
 	for _, i := range order {
 		inLane[i] = true

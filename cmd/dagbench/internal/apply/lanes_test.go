@@ -7,6 +7,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+func lanesOf(after [][]int) schedule { return inLanes(after, slices.Repeat([]int{1}, len(after))) }
+
 func (s schedule) roots() int {
 	return len(slices.DeleteFunc(slices.Clone(s.after), func(preds []int) bool { return len(preds) > 0 }))
 }
@@ -19,14 +21,14 @@ func TestRootsShareLanesWithoutMakingTheGraphDeeper(t *testing.T) {
 		n := len(after)
 		after = append(after, nil, []int{n}, []int{n - 1}, []int{n + 2}, []int{n + 1, n + 3}, []int{n + 4}, []int{n + 5})
 	}
-	if s := inLanes(after); s.roots() != 2 || s.depth != 1+5*layers {
+	if s := lanesOf(after); s.roots() != 2 || s.depth != 1+5*layers {
 		t.Errorf("got %d roots and the depth %d", s.roots(), s.depth)
 	}
 }
 
 func TestUrgentRootsFillTheLanesEvenly(t *testing.T) {
 	after := append(make([][]int, 1+10*maxLanes), []int{10 * maxLanes})
-	if s := inLanes(after); s.roots() != 1+maxLanes || s.depth != 10 {
+	if s := lanesOf(after); s.roots() != 1+maxLanes || s.depth != 10 {
 		t.Errorf("got %d roots and the depth %d", s.roots(), s.depth)
 	}
 }
@@ -37,7 +39,7 @@ func TestLanesKeepEveryNeededEdgeAndMakeNoCycle(t *testing.T) {
 		for i := 1; i < len(after); i++ {
 			after[i] = rapid.SliceOfNDistinct(rapid.IntRange(0, i-1), 0, min(i, 3), rapid.ID).Draw(t, "preds")
 		}
-		s := inLanes(after)
+		s := lanesOf(after)
 		for i := range after {
 			ancestors := map[int]bool{}
 			for queue := slices.Clone(s.after[i]); len(queue) > 0; queue = queue[1:] {

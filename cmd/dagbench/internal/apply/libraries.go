@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/cmd/dagbench/internal/inject"
-	"github.com/dagbench/dagbench/internal/compile/cubin"
-	"github.com/dagbench/dagbench/internal/compile/footprint"
 )
 
 // This file holds what is assumed about kernels that have no PTX. Those of PyTorch, cuBLAS and cuDNN are taken to reach
@@ -33,8 +31,6 @@ var (
 	arangeKernel = regexp.MustCompile(`arange_cuda_out`)
 	// Thrust's kernels may take the end of an array, as its searches do.
 	thrustKernel = regexp.MustCompile(`6thrust`)
-	// elementwiseKernel matches PyTorch's kernels whose third parameter is an array of one result and then the operands.
-	elementwiseKernel = regexp.MustCompile(`^_ZN2at6native(29vectorized|27unrolled)_elementwise_kernelI.*St5arrayIPcLm`)
 	// layoutKernel matches cuDNN's conversions between layouts, which store only the values that they load.
 	layoutKernel = regexp.MustCompile(`nchwToNhwcKernel|nhwcToNchwKernel`)
 )
@@ -56,7 +52,7 @@ func (t *task) isAssumed() bool { return t.isFreeKernel() && !t.hasPTX() }
 
 // handOverPointers gives each of NVIDIA's kernels the pointers of the one before it in the same call of the library. That
 // one may have stored them in a workspace, as descriptors. Kernels belong to one call if they share memory, no tensor
-// was allocated or freed between them, and they are not known to be of different products.
+// was allocated or freed between them, and they are not known to be of different calls.
 func (a *analysis) handOverPointers() {
 	lastUser := map[*block]*task{}
 	for _, t := range a.tasks {
@@ -69,7 +65,7 @@ func (a *analysis) handOverPointers() {
 		}
 		for _, p := range t.pointers {
 			earlier := lastUser[p.in]
-			if earlier == nil || earlier.Time != t.Time || earlier.Product != t.Product {
+			if earlier == nil || earlier.Time != t.Time || earlier.Call.Number != t.Call.Number {
 				continue
 			}
 			for _, q := range earlier.pointers {
@@ -83,61 +79,6 @@ func (a *analysis) handOverPointers() {
 			for _, p := range t.pointers {
 				lastUser[p.in] = t
 			}
-		}
-	}
-}
-
-// narrow adds what is known about the libraries' kernels to their footprints, which are given by task.
-func (a *analysis) narrow(footprints []*footprint.Footprint) {
-	for i, t := range a.tasks {
-		if !t.isAssumed() {
-			continue
-		}
-		const arrayParameter = 2
-		var array cubin.Param
-		if len(t.Params) > arrayParameter && elementwiseKernel.MatchString(t.Symbol) {
-			array = t.Params[arrayParameter]
-		}
-		for n, p := range slices.Concat(t.pointers, t.handed) {
-			isOperand := array.Offset < p.at && p.at < array.Offset+array.Size
-			if isOperand || slices.ContainsFunc(t.Inputs, func(x extent) bool { return x.Address == p.address }) {
-				footprints[i].ReadOnly = append(footprints[i].ReadOnly, n)
-			}
-		}
-	}
-	a.narrowConversions(footprints)
-}
-
-// narrowConversions separates the two conversions with which cuDNN starts a convolution, of its input and of its
-// weights. They write one workspace, but the kernel after them needs both results, so the one at the lower address ends
-// before the other.
-func (a *analysis) narrowConversions(footprints []*footprint.Footprint) {
-	// A conversion's first pointer is its source, and its second is its result.
-	isConversion := func(i int) bool {
-		t := a.tasks[i]
-		return t.isAssumed() && layoutKernel.MatchString(t.Symbol) && len(t.pointers) == 2 && t.handed == nil &&
-			slices.Equal(footprints[i].ReadOnly, []int{0})
-	}
-	for second, t := range a.tasks {
-		if len(t.after) != 1 || !isConversion(second) || !isConversion(t.after[0]) {
-			continue
-		}
-		pair := []int{t.after[0], second}
-		resultOf := func(i int) pointer { return a.tasks[i].pointers[1] }
-		slices.SortFunc(pair, func(x, y int) int { return cmp.Compare(resultOf(x).address, resultOf(y).address) })
-		lower := resultOf(pair[0])
-		upper := resultOf(pair[1])
-		workspace := lower.in
-		readsWorkspace := func(i int) bool { return a.tasks[i].pointers[0].in == workspace }
-		if upper.in != workspace || upper.address == lower.address || slices.ContainsFunc(pair, readsWorkspace) {
-			continue
-		}
-		cuts := []int{0, int(upper.address - workspace.AddressRange[0]), workspace.Bytes()}
-		for n, i := range pair {
-			footprints[i] = &footprint.Footprint{Accesses: []footprint.Access{
-				{Pointer: 0, To: a.tasks[i].pointers[0].in.Bytes()},
-				{Pointer: 1, From: cuts[n], To: cuts[n+1], Write: true},
-			}}
 		}
 	}
 }

@@ -107,6 +107,8 @@ func buildRewriter(ctx context.Context, tools *inject.Tools, driver string) (pat
 	}
 	return tools.BuildLibrary(ctx, "rewriter",
 		"-DINJECT_DRIVER="+strconv.Quote(driver), "-Wl,--no-as-needed", empty, "-pthread", "-ldl",
+		// Some programs call the hooks every few microseconds.
+		"-O2",
 		// The program's own C++ library may be older than the compiler's.
 		"-static-libstdc++", "-static-libgcc",
 		"-Wl,--version-script,rewriter/exports.map,-Bsymbolic,-z,defs,-z,nodelete,-soname,"+driverName)

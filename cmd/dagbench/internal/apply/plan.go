@@ -50,7 +50,11 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 	s := schedule{after: arranged.After, depth: arranged.Order.Depth()}
 	// Barriers that the program runs side by side may wait for each other, so they must get no path between them.
 	if a.depth == len(a.tasks) || all(a.tasks, func(t *task) bool { return t.barrier == "" }) {
-		s = inLanes(arranged.After)
+		var costs []int
+		for _, t := range a.tasks {
+			costs = append(costs, t.cost())
+		}
+		s = inLanes(arranged.After, costs)
 	}
 	o := findOverlap(ctx, p.tools.Toolkit, m.Arch, a.tasks, s.after)
 	result.HeldBack = append(result.HeldBack, a.summarise(o.refusals, "without dependent launch")...)

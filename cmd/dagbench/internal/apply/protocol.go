@@ -82,10 +82,7 @@ type node struct {
 	Bytes int
 	// Time is when the node was captured, or zero if that is unknown or the node has been changed since.
 	Time uint64
-	// Product numbers the call of one of cuBLAS's products that made the node, or is zero. That call only reads the
-	// matrices at Inputs.
-	Product uint64
-	Inputs  []extent
+	Call libraryCall
 
 	// The other fields are a kernel's. Image is the ID of the image that it came from, or zero if that is unknown.
 	Symbol                 string
@@ -93,6 +90,14 @@ type node struct {
 	Params                 []cubin.Param
 	Grid, Block            [3]int
 	Cooperative, Clustered bool
+}
+
+// A libraryCall is PyTorch's call of cuBLAS or cuDNN that made a node.
+type libraryCall struct {
+	// Number counts the process's calls from 1. It is zero if no such call was seen.
+	Number uint64
+	// Inputs are the factors of a product. Convolved are the three tensors of a convolution, one of which is its result.
+	Inputs, Convolved []extent
 }
 
 // An edge joins two nodes by their indices. A programmatic edge lets its second kernel start before its first has ended.

@@ -15,7 +15,7 @@ func TestOnAStandIn(t *testing.T) {
 	r := newStandInRig(t)
 	r.testAnyDriver(t)
 	t.Run("keeps the faster form", r.testTrial)
-	t.Run("knows what a product only reads", func(t *testing.T) { r.expect(t, "products", "4 nodes, depth 4 -> 2") })
+	t.Run("knows what libraries only read", func(t *testing.T) { r.expect(t, "library-calls", "5 nodes, depth 5 -> 2") })
 	t.Run("survives each failure of the driver", r.testFailures)
 	t.Run("leaves graphs that it cannot follow alone", r.testRefusals)
 	t.Run("stops rewriting graphs that are hardly launched", r.testWaste)

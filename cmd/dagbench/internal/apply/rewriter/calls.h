@@ -2,6 +2,7 @@
 // then the call's own arguments. Only launch_graph may make another call in its place.
 #pragma once
 #include "executables.h"
+#include "libraries.h"
 
 namespace rewriter {
 
@@ -31,7 +32,7 @@ inline constexpr auto allocate_pitched = [](const auto& call, CUdeviceptr* addre
 // segments from cuMemAlloc, or from cuMemCreate if they are expandable.
 inline void listen_to_pytorch() {
   Tensors::listen();
-  Products::listen();
+  observe_library_calls();
 }
 
 inline constexpr auto allocate_segment = [](const auto& call, CUdeviceptr* address, size_t bytes) {
@@ -92,10 +93,8 @@ inline constexpr auto get_function = [](const auto& call, CUfunction* function, 
 // Making graphs. Captures are followed even after the process has stopped, since arenas are not released during one.
 
 inline constexpr auto begin_capture = [](const auto& call, auto...) {
-  const std::shared_lock hold(the<Captures>().starting);
-  const CUresult result = call();
-  if (result == CUDA_SUCCESS) track_always([&] { the<Captures>().begun(call.stream()); });
-  return result;
+  const CUstream stream = call.stream();
+  return the<Captures>().begin(stream, call, [&] { track_always([&] { the<Captures>().begun(stream); }); });
 };
 
 inline constexpr auto end_capture = [](const auto& call, CUstream, CUgraph* graph) {
@@ -112,7 +111,7 @@ CUresult issue(const Call& call, CUstream stream, CUfunction function) {
   // Another thread may free the call's tensors as soon as it has been made.
   const uint64_t time = the<Tensors>().now();
   return track_success(call, [&] {
-    if (function) the<Code>().kernel_enters_graph(function);
+    if (function) the<Code>().kernel_is_captured(function, stream);
     the<Captures>().stamp(stream, time);
   });
 }

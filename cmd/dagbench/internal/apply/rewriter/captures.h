@@ -1,18 +1,31 @@
 // Follows stream captures, to learn which of PyTorch's tensors were alive when each node was made.
 #pragma once
+#include <array>
 #include <shared_mutex>
 #include <thread>
 
 #include "node.h"
-#include "products.h"
 
 namespace rewriter {
+
+// One of PyTorch's calls of a library, as libraries.h describes it.
+struct LibraryCall {
+  // The call that this thread is in.
+  static thread_local LibraryCall current;
+
+  uint64_t number = 0;  // counted from 1, or zero for no call
+  // The addresses of a product's factors, and of a convolution's tensors. Zero stands for none.
+  std::array<uint64_t, 2> inputs{};
+  std::array<uint64_t, 3> convolved{};
+};
+
+inline thread_local LibraryCall LibraryCall::current;
 
 struct Capture {
   struct Stamp {
     uint64_t time;
     size_t fingerprint;
-    Product product;
+    LibraryCall call;
   };
 
   uint64_t start = 0;     // a time, as for a Tensor
@@ -44,13 +57,36 @@ struct CaptureState {
   size_t count = 0;
 };
 
-// A program may capture a small graph for every step. So until it has a tensor, its captures are only counted.
+// A program may capture a small graph for every step, and a few locks would make that 10% slower. So until it has a
+// tensor its captures are only counted, and one at a time is quick: it takes no lock.
 class Captures {
  public:
-  // A thread shares this while it begins a capture. So no capture can begin while another thread holds it alone.
-  std::shared_mutex starting;
+  bool any_active() const { return any_active_ || quick_.load(); }
 
-  bool any_active() const { return any_active_; }
+  // Makes a call that begins a capture, and returns its result. note is to call begun, which a quick capture skips.
+  template <class Call, class Note>
+  CUresult begin(CUstream stream, const Call& call, Note note) {
+    if (try_quick(stream)) {
+      const CUresult result = call();
+      if (result != CUDA_SUCCESS) quick_ = nullptr;
+      return result;
+    }
+    const std::shared_lock hold(starting_);
+    const CUresult result = call();
+    if (result == CUDA_SUCCESS) note();
+    return result;
+  }
+
+  // Runs a step unless a capture is under way, and lets none begin meanwhile. Returns whether it ran.
+  template <class Step>
+  bool between_captures(Step step) {
+    const std::lock_guard hold(starting_);
+    holds_off_ = true;
+    const std::shared_ptr<void> reset(nullptr, [&](void*) { holds_off_ = false; });
+    if (any_active()) return false;
+    step();
+    return true;
+  }
 
   void begun(CUstream stream) {
     const bool has_tensors = the<Tensors>().now() > 0;
@@ -62,7 +98,7 @@ class Captures {
       added.capture->start = the<Tensors>().begin_history();
     }
     for (const Active& active : active_) {
-      if (active.capture && active_.size() > 1) active.capture->was_alone = false;
+      if (active.capture && (active_.size() > 1 || quick_)) active.capture->was_alone = false;
     }
     any_active_ = true;
   }
@@ -72,7 +108,7 @@ class Captures {
     if (time == 0) return;
     const CaptureState state(stream);
     if (!state.active || state.count != 1) return;
-    const Capture::Stamp stamp{time, Node(state.latest[0]).fingerprint(), Products::current};
+    const Capture::Stamp stamp{time, Node(state.latest[0]).fingerprint(), LibraryCall::current};
     const std::lock_guard hold(lock_);
     const auto active = std::ranges::find(active_, state.id, &Active::id);
     // A call that makes no node, such as an empty copy, leaves an earlier node as the latest.
@@ -81,6 +117,7 @@ class Captures {
 
   // The graph is null if the capture has failed.
   void ended(CUstream stream, CUgraph graph) {
+    if (quick_ == stream) return quick_.store(nullptr, std::memory_order_release);
     const std::lock_guard hold(lock_);
     const auto active = std::ranges::find(active_, origin_of(stream), &Active::origin);
     if (active == active_.end()) return;
@@ -93,6 +130,7 @@ class Captures {
   }
 
   void destroyed(CUgraph graph) {
+    if (the<Tensors>().now() == 0) return;
     const std::lock_guard hold(lock_);
     finished_.erase(graph);
   }
@@ -116,6 +154,23 @@ class Captures {
   static Origin origin_of(CUstream stream) {
     return {stream, stream == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id()};
   }
+
+  bool try_quick(CUstream stream) {
+    CUstream none = nullptr;
+    if (stream == CU_STREAM_PER_THREAD || the<Tensors>().now() > 0 || !quick_.compare_exchange_strong(none, stream)) {
+      return false;
+    }
+    // between_captures sets its flag and then reads quick_, so at least one of the two sees the other.
+    if (!holds_off_) return true;
+    quick_ = nullptr;
+    return false;
+  }
+
+  // The stream of the quick capture, or null.
+  std::atomic<CUstream> quick_ = nullptr;
+  // A thread shares this while it begins any other capture.
+  std::shared_mutex starting_;
+  std::atomic<bool> holds_off_ = false;
 
   std::mutex lock_;
   std::atomic<bool> any_active_ = false;

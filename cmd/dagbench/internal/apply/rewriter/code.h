@@ -1,6 +1,6 @@
 // Tracks which image each of the program's kernels was loaded from.
 #pragma once
-#include <set>
+#include <array>
 
 #include "inject/image.h"
 #include "inject/kernel.h"
@@ -31,14 +31,14 @@ class Code {
     const std::lock_guard hold(lock_);
     const auto image = origins_[handle].image;
     std::erase_if(origins_, [&](const auto& entry) { return entry.second.image == image; });
-    entered_.clear();
+    std::fill(captured_.begin(), captured_.end(), 0);
   }
 
   // Forgets the modules and functions, whose handles end with their context.
   void context_destroyed() {
     const std::lock_guard hold(lock_);
     std::erase_if(origins_, [](const auto& entry) { return entry.second.context != nullptr; });
-    entered_.clear();
+    std::fill(captured_.begin(), captured_.end(), 0);
   }
 
   // Notes the library of a CUmodule or a CUfunction of the current context, which the driver cannot be asked for.
@@ -55,12 +55,22 @@ class Code {
 
   // A launch may name a CUkernel, but the node that it becomes will name only its CUfunction.
   void kernel_enters_graph(CUfunction handle) {
-    if (!enters_first_time(handle)) return;
     const auto kernel = reinterpret_cast<CUkernel>(handle);
     CUmodule module;
     CUfunction function;
     const bool is_function = DRIVER(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS;
     if (!is_function && DRIVER(cuKernelGetFunction)(&function, kernel) == CUDA_SUCCESS) link_function(function, kernel);
+  }
+
+  // This spares the driver's calls and the lock in a program that captures the same kernels again for every step. The
+  // stream stands for its context. If it is wrongly taken to be known, a node's image is unknown, which is safe.
+  void kernel_is_captured(CUfunction handle, CUstream stream) {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const uint64_t key = (uint64_t(handle) + uint64_t(stream) * kGoldenRatio) * kGoldenRatio;
+    std::atomic<uint64_t>& slot = captured_[key >> (64 - kCapturedBits)];
+    if (slot == key) return;
+    kernel_enters_graph(handle);
+    slot = key;
   }
 
   // Returns null if the kernel belongs to another context, or was loaded in a way that has not been seen.
@@ -83,16 +93,11 @@ class Code {
     CUcontext context;
   };
 
-  // This spares the driver's calls in a program that captures the same kernels again for every step.
-  bool enters_first_time(CUfunction handle) {
-    const CUcontext context = current_context();
-    const std::lock_guard hold(lock_);
-    return entered_.insert({handle, context}).second;
-  }
+  static constexpr int kCapturedBits = 12;
 
   std::mutex lock_;
-  std::unordered_map<void*, Origin> origins_;  // by CUlibrary, CUmodule or CUfunction
-  std::set<std::pair<CUfunction, CUcontext>> entered_;
+  std::unordered_map<void*, Origin> origins_;                         // by CUlibrary, CUmodule or CUfunction
+  std::array<std::atomic<uint64_t>, 1 << kCapturedBits> captured_{};  // a cache of the keys that have been seen
 };
 
 }  // namespace rewriter

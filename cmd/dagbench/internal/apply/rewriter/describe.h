@@ -1,5 +1,7 @@
 // Describes a CUDA graph to dagbench, as the type graph in protocol.go.
 #pragma once
+#include <set>
+
 #include "captures.h"
 #include "inject/json.h"
 
@@ -76,13 +78,24 @@ class Description {
     if (node.kind == "kernel") describe_kernel(handle, out);
     const auto stamp = capture_->stamps.find(handle);
     if (stamp != capture_->stamps.end() && stamp->second.fingerprint == node.fingerprint()) {
-      const Product& product = stamp->second.product;
-      out.number("time", stamp->second.time)
-          .number("product", product.number)
-          .list("inputs", {extent(product.inputs[0], 1), extent(product.inputs[1], 1)});
+      out.number("time", stamp->second.time).object("call", describe_call(stamp->second.call));
     }
     for (size_t i = 0; i < node.words(); i++) describe_address(node.word(i));
     return out;
+  }
+
+  static JsonObject describe_call(const LibraryCall& call) {
+    const auto extents = [](const auto& addresses) {
+      std::vector<JsonObject> list;
+      for (const uint64_t address : addresses) {
+        if (address != 0) list.push_back(extent(address, 1));
+      }
+      return list;
+    };
+    return JsonObject()
+        .number("number", call.number)
+        .list("inputs", extents(call.inputs))
+        .list("convolved", extents(call.convolved));
   }
 
   std::vector<JsonObject> describe_edges(const Edges& e) const {

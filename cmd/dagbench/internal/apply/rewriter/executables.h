@@ -20,6 +20,7 @@ class Executables {
     if (executable->is_finished()) return;
     const std::lock_guard hold_table(table_lock_);
     table_[original] = executable;
+    is_empty_ = false;
   }
 
   // Returns nothing if the caller should launch the original itself.
@@ -78,6 +79,7 @@ class Executables {
   }
 
   std::shared_ptr<Executable> find(CUgraphExec original) {
+    if (is_empty_) return nullptr;
     const std::lock_guard hold(table_lock_);
     const auto found = table_.find(original);
     return found == table_.end() ? nullptr : found->second;
@@ -91,6 +93,7 @@ class Executables {
   void forget(CUgraphExec original) {
     const std::lock_guard hold(table_lock_);
     table_.erase(original);
+    is_empty_ = table_.empty();
   }
 
   // This is held while a new graph is rewritten, and guards the next three members. Launches never wait for it.
@@ -102,6 +105,8 @@ class Executables {
   std::atomic<bool> ever_held_memory_ = false;
   std::mutex table_lock_;
   Table table_;
+  // This spares the lock in a program that updates its graphs for every launch.
+  std::atomic<bool> is_empty_ = true;
 };
 
 }  // namespace rewriter

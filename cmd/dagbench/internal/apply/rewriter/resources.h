@@ -48,11 +48,9 @@ class Context {
     CUevent event;
     CHECKED_CALL(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
     const std::shared_ptr<CUevent_st> owner(event, DRIVER(cuEventDestroy));
-    {
-      // Recording the event would invalidate a capture.
-      const std::lock_guard hold(the<Captures>().starting);
-      if (the<Captures>().any_active()) throw Refusal("its rebuilt kernels could not be loaded during another capture");
-      CHECKED_CALL(cuCtxRecordEvent, handle, event);
+    // Recording the event would invalidate a capture.
+    if (!the<Captures>().between_captures([&] { CHECKED_CALL(cuCtxRecordEvent, handle, event); })) {
+      throw Refusal("its rebuilt kernels could not be loaded during another capture");
     }
     const auto deadline = steady_clock::now() + seconds(2);
     while (DRIVER(cuEventQuery)(event) == CUDA_ERROR_NOT_READY) {

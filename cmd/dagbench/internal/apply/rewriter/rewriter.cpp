@@ -8,6 +8,7 @@
 // This file lists the functions. Each header builds on the next:
 //
 //   calls.h        what is done in each function
+//   libraries.h    PyTorch's calls of cuBLAS and cuDNN
 //   executables.h  the executable graphs of the process
 //   executable.h   the two forms of one graph, and their launches
 //   build.h        building the second form
@@ -16,7 +17,6 @@
 //   orders.h       messages to dagbench, and its answers
 //   describe.h     the description of a graph
 //   captures.h     the time at which each node was captured
-//   products.h     PyTorch's calls of cuBLAS
 //   node.h         one node
 //   code.h         the images that kernels come from
 //   memory.h       allocations and tensors

@@ -1,5 +1,7 @@
 // This is built as libcublas.so, so that the kernels which it loads count as cuBLAS's.
-#include "cublas.h"
+#include <cstring>
+
+#include "libraries.h"
 
 extern "C" CUmodule load_as_library(const void* image) {
   CUmodule module;
@@ -9,5 +11,18 @@ extern "C" CUmodule load_as_library(const void* image) {
 extern "C" int cublasSgemm_v2(const Launcher* handle, int, int, int, int, int, const float*, const unsigned* a, int,
                               const unsigned* b, int, const float*, unsigned* c, int) {
   (*handle)(a, b, c);
+  return 0;
+}
+
+// It also stands in for cuDNN.
+extern "C" int cudnnBackendExecute(const Launcher* handle, void*, const Tensors* t) {
+  (*handle)(t->addresses[0], t->addresses[2], t->addresses[1]);
+  return 0;
+}
+
+extern "C" int cudnnBackendGetAttribute(const Tensors* t, int name, int, int64_t, int64_t* count, void* to) {
+  constexpr int kUniqueIds = 1000;
+  memcpy(to, name == kUniqueIds ? static_cast<const void*>(t->ids) : t->addresses, sizeof t->ids);
+  *count = 3;
   return 0;
 }

@@ -88,14 +88,18 @@ void run_random(Session& s, int count) {
   }
 }
 
-// Three products read one array, and a fourth then changes it.
-void run_products(Session& s) {
-  std::vector<Array> arrays(4);
-  for (Array& array : arrays) array = allocate(32);
-  const Array shared = arrays[0];
-  s.launch(s.proved["fill"], shared.size, shared.data, shared.size, 1u);
+// Two products and two convolutions read one tensor, and a third convolution then changes it.
+void run_library_calls(Session& s) {
+  constexpr int kSize = 128;
+  Pool pool(8 * kSize, false);
+  const Array shared = pool.take(kSize);
+  std::vector<Array> arrays = {shared};
+  s.launch(s.proved["fill"], kSize, shared.data, kSize, 1u);
   const CUgraphExec executable = instantiate(s.capture([&] {
-    for (const int result : {1, 2, 3, 0}) s.product(shared, shared, arrays[result]);
+    for (const auto operation : {multiply, multiply, convolve, convolve}) {
+      s.call(operation, shared, shared, arrays.emplace_back(pool.take(kSize)));
+    }
+    s.call(convolve, arrays[1], arrays[1], shared);
   }));
   for (int launch = 0; launch < 20; launch++) {
     CHECK(cuGraphLaunch(executable, s.stream));
@@ -134,7 +138,7 @@ int main(int argc, char** argv) {
   const auto queue = [&](CUstream stream) { CHECK(cuGraphLaunch(models.back().executable, stream)); };
   const std::map<std::string, std::function<void(int)>> steps = {
       {"random", [&](int count) { run_random(s, count); }},
-      {"products", [&](int) { run_products(s); }},
+      {"library-calls", [&](int) { run_library_calls(s); }},
       {"threads", [&](int count) { s.hash += run_threads(folder, count); }},
 
       // Making models.

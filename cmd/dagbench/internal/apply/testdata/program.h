@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "cublas.h"
 #include "inject/image.h"
 #include "kernels.h"
+#include "libraries.h"
 
 extern "C" bool use_block(void* block, int64_t bytes, bool silent);
 
@@ -122,10 +122,10 @@ struct Session {
     launch_on(stream, kernel, threads, arguments...);
   }
 
-  // Mixes two arrays into a third, as one of PyTorch's calls of cuBLAS.
-  void product(Array a, Array b, Array c) {
+  // Mixes two arrays into a third, as one of PyTorch's calls of a library: multiply or convolve.
+  void call(decltype(multiply) operation, Array a, Array b, Array c) {
     const Launcher launcher = [&](auto... arrays) { launch(vendor["mix"], c.size, arrays..., c.size); };
-    multiply(&launcher, a.data, b.data, c.data);
+    operation(&launcher, a.data, b.data, c.data);
   }
 
   void order(CUstream first, CUstream second) {

@@ -92,7 +92,7 @@ class RandomProgram {
   void issue_new_tensor() {
     const Array a = any();
     const Array b = any();
-    const int kind = pick(5);
+    const int kind = pick(6);
     const Array out = pool_.take(kind < 3 ? kUnit * (1 + pick(3)) : kUnit);
     tensors_.push_back(out);
     switch (kind) {
@@ -103,6 +103,8 @@ class RandomProgram {
         return s_.launch(any_code()["fill"], out.size, out.data, out.size, unsigned(pick(100)));
       case 3:
         return CHECK(cuMemcpyDtoDAsync(out.address(), a.address(), out.bytes(), s_.stream));
+      case 4:
+        return s_.call(convolve, a, b, out);
       default:
         return s_.launch(any_code()["gather"], kUnit, a.data, b.data, out.data, kUnit, b.size);
     }
@@ -135,7 +137,7 @@ class RandomProgram {
         return s_.launch(with_ptx()["route"], kPart, offset_.data + 1, from.data, out.data + out.size, kPart);
       case 10:
       case 11:
-        return s_.product(part_of(any()), part_of(from), part_of(out));
+        return s_.call(pick(2) ? multiply : convolve, part_of(any()), part_of(from), part_of(out));
       default:
         return s_.launch(any_code()["mix"], kPart, part_of(any()).data, part_of(from).data, part_of(out).data, kPart);
     }
