@@ -41,8 +41,12 @@ func readModule(ctx context.Context, tools *inject.Tools, from image, arch int) 
 	m := &module{vendor: vendorOf(from)}
 	x := m.extract(ctx, tools, from.contents, arch)
 	m.Image, _ = cubin.Read(x.Cubin)
-	if x.PTX == nil && m.Image != nil {
-		x.PTX = m.Image.PTX
+	if m.Image != nil {
+		// PyTorch's images have hundreds of constants, which every proof would search again.
+		m.Image.Variables = slices.DeleteFunc(m.Image.Variables, func(v cubin.Variable) bool { return !v.Mutable() })
+		if x.PTX == nil {
+			x.PTX = m.Image.PTX
+		}
 	}
 	if len(x.PTX) > 0 && len(x.PTX) <= maxPTXBytes {
 		m.text = string(x.PTX)
