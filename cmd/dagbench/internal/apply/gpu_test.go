@@ -49,8 +49,8 @@ func TestApplyOnGPU(t *testing.T) {
 		// moves is set if some graph must run with moved tensors.
 		moves bool
 	}{
-		{"torch", "convolutions", true}, {"torch", "training", true}, {"torch", "tables", false}, {"torch", "compiled", true},
-		{"cupy", "", false}, {"jax", "", false},
+		{"torch", "convolutions", true}, {"torch", "training", true}, {"torch", "operands", false}, {"torch", "tables", false},
+		{"torch", "compiled", true}, {"cupy", "", false}, {"jax", "", false},
 	} {
 		t.Run(strings.TrimSpace(c.module+" "+c.function), func(t *testing.T) {
 			if exec.Command("python3", "-c", "import importlib.util as u; assert u.find_spec('"+c.module+"')").Run() != nil {

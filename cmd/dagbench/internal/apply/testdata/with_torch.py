@@ -72,6 +72,26 @@ def training() -> None:
     print(checksum(model.parameters()))
 
 
+def operands() -> None:
+    """Gives the libraries one tensor as an input and then as a result, and runs each gradient of a convolution."""
+    x = torch.randn(4, 32, 32, 32, device="cuda")
+    kinds = (torch.nn.Conv2d, torch.nn.ConvTranspose2d)
+    layers = [kind(32, 32, k, padding=k // 2).cuda() for kind in kinds for k in (1, 3)]
+
+    def step() -> torch.Tensor:
+        y = x.sin().requires_grad_()
+        loss = torch.stack([layer(y) for layer in layers]).square().mean()
+        gradients = torch.autograd.grad(loss, [y, *(layer.weight for layer in layers)])
+        a, b, c = (y.detach()[i].clone() for i in range(3))
+        for _ in range(3):
+            a.baddbmm_(b, c, alpha=0.1).tanh_()
+            b[0].addmm_(a[1], b[1], alpha=0.1)
+            torch.mul(a, b, out=c)
+        return torch.cat([t.flatten() for t in (*gradients, a, b, c)])
+
+    replay([step], x)
+
+
 def tables() -> None:
     """Runs batched solves, for which PyTorch gives cuBLAS tables of pointers."""
     x = torch.randn(32, 8, 8, device="cuda")
