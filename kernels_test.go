@@ -13,6 +13,7 @@ import (
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/dagbenchtest"
 	"github.com/dagbench/dagbench/internal/compile/kernels"
+	"github.com/dagbench/dagbench/internal/compile/ptx"
 	"github.com/dagbench/dagbench/internal/execute"
 	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/testenv"
@@ -178,7 +179,7 @@ func TestPersistentLeavesTheFewestKernelsWhole(t *testing.T) {
 		"a large block":    {[]dag.Task{wide, largeBlock, wide}, []dag.TaskID{1}, "limit the workers to 2 per SM"},
 		"shared memory":    {[]dag.Task{wide, wide, task(light, 1, 128, 60<<10)}, []dag.TaskID{2}, "limit the workers to 3 per SM"},
 		"many registers":   {[]dag.Task{task(heavy, 1, 128, 0), wide, wide}, []dag.TaskID{0}, "kernel heavy is launched as its own"},
-		"a body sets them": {[]dag.Task{{Body: emptyBody("f"), Threads: 1024}, wide, wide}, []dag.TaskID{1, 2}, "are too many"},
+		"a body sets them": {[]dag.Task{{Body: emptyBody("f"), Threads: 1024}, wide, wide}, []dag.TaskID{0}, "body f is launched"},
 	} {
 		var b dag.Builder
 		b.AddBuffer(dag.Buffer{Name: "x", Len: 1024})
@@ -192,7 +193,7 @@ func TestPersistentLeavesTheFewestKernelsWhole(t *testing.T) {
 		p := planWithoutSpills(t, "persistent:whole=true", g)
 		var whole []dag.TaskID
 		for _, op := range p.Ops {
-			if !op.Launch.Generated {
+			if isResident := op.Launch.Kernel == 0; !isResident {
 				whole = append(whole, op.Task)
 			}
 		}
@@ -370,5 +371,82 @@ func TestThousandsOfChildKernelsOnGPU(t *testing.T) {
 		if row := dagbenchtest.Verify(t, m, g, dagbenchtest.Backend(t, spec)); row.DeviceLaunches < g.Len() {
 			t.Errorf("%s: %d device launches for %d kernels", spec, row.DeviceLaunches, g.Len())
 		}
+	}
+}
+
+func TestAPackedGridHasAWorkerForEveryBlockInFewRounds(t *testing.T) {
+	for blocks, want := range map[int]struct{ grid, rounds int }{100: {100, 1}, 4096: {256, 4}, 20000: {264, 19}} {
+		p, err := planKernels(t, "graphs:lift=true,pack=true", chainsOf(t, 1, blocks, "scale"), 90)
+		noError(t, err)
+		l := p.Ops[0].Graph[0].Launch
+		workers := l.Grid.Count() * l.Block.Count() / 256
+		if l.Grid.Count() != want.grid || (blocks+workers-1)/workers != want.rounds {
+			t.Errorf("%d blocks run on %v blocks of %v threads; want %+v", blocks, l.Grid, l.Block, want)
+		}
+	}
+}
+
+func TestOnlyAGridOfFewBlocksReleasesTheNextKernelEarly(t *testing.T) {
+	const waitAndRelease, waitOnly = 1, 2
+	for blocks, want := range map[int]int{ptx.MaxReleasingBlocks: waitAndRelease, ptx.MaxReleasingBlocks + 1: waitOnly} {
+		p, err := planKernels(t, "graphs:mode=tasks,lift=true,pdl=true", chainsOf(t, 1, blocks, "scale", "scale", "scale"), 90)
+		noError(t, err)
+		if args := p.Ops[0].Graph[1].Launch.Args; args[len(args)-1].Number != want {
+			t.Errorf("a grid of %d blocks has the gate %v, not %d", blocks, args[len(args)-1], want)
+		}
+	}
+}
+
+func TestPersistentsCUDAGraphKeepsTheOrderOfItsStreams(t *testing.T) {
+	g := transfers(t)
+	onStreams := planWithoutSpills(t, "persistent", g).Ops
+	p := planWithoutSpills(t, "persistent:graph=true", g)
+	if len(p.Ops) != 1 || len(p.Ops[0].Graph) != len(onStreams) {
+		t.Fatalf("%d ops became %+v", len(onStreams), p.Ops)
+	}
+	for i, node := range p.Ops[0].Graph {
+		want := slices.Clone(onStreams[i].After)
+		for earlier, op := range slices.Backward(onStreams[:i]) {
+			if op.Stream == onStreams[i].Stream {
+				want = append(want, earlier)
+				break
+			}
+		}
+		if !slices.Equal(node.After, want) || node.Task != onStreams[i].Task {
+			t.Errorf("node %d follows %v, not %v", i, node.After, want)
+		}
+	}
+}
+
+// longArguments returns a chain of two launches, of many blocks and of few, with more arguments than a record holds.
+func longArguments(tb testing.TB) *dag.Graph {
+	const numbers = 10
+	module := &dag.Module{File: "long.cu", Code: []byte(`
+__global__ void mix(unsigned* x, long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) {
+  unsigned& own = x[blockIdx.x * blockDim.x + threadIdx.x];
+  own = own * a + b * c + d * e + f * g + h * i + j + blockIdx.x;
+}`)}
+	kernel := &dag.Kernel{Module: module, Name: "mix"}
+	var b dag.Builder
+	x := b.AddBuffer(dag.Buffer{Name: "x", Len: 64 * 9000, Output: true, Fill: func(_ uint64, data []byte) { data[4] = 1 }})
+	var after []dag.TaskID
+	for _, blocks := range []int{9000, 3} {
+		args := []dag.Arg{dag.InOut(x.At(0))}
+		for i := range numbers {
+			args = append(args, dag.Int(3+i+i%2*blocks))
+		}
+		launch := &dag.Launch{Kernel: kernel, Grid: [3]int{blocks}, Block: [3]int{64}, Args: dag.Values(args...)}
+		after = []dag.TaskID{b.AddTask(dag.Task{Launch: launch}, after...)}
+	}
+	g, err := b.Build()
+	noError(tb, err)
+	return g
+}
+
+func TestLiftedKernelsWithLongArgumentsOnGPU(t *testing.T) {
+	for _, spec := range []string{
+		"graphs:lift=true,pack=true,pdl=true", "graphs:lift=true,specialise=true", "persistent:mode=chains", "persistent:mode=static",
+	} {
+		dagbenchtest.Verify(t, dagbenchtest.GPU(t), longArguments(t), dagbenchtest.Backend(t, spec))
 	}
 }

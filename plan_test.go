@@ -142,9 +142,11 @@ func TestOnlyLaunchesOfGeneratedKernelsAreMarkedGenerated(t *testing.T) {
 // The driver copies each parameter from the offset that the plan gives, so a wrong offset passes the kernel junk.
 func TestAPlanHasItsKernelsParametersWhereTheCompilerPutThem(t *testing.T) {
 	toolkit := testenv.Toolkit(t)
-	for _, spec := range []string{"streams", "fused", "persistent:mode=chains"} {
+	bodies := casesNamed(t, "variable bodies")[0].Graph
+	for spec, g := range map[string]*dag.Graph{
+		"streams": bodies, "fused": bodies, "persistent:mode=chains": bodies, "graphs:lift=true,pack=true": longArguments(t),
+	} {
 		backend := dagbenchtest.Backend(t, spec).Backend.(*execute.Backend)
-		g := casesNamed(t, "variable bodies")[0].Graph
 		p, _, err := backend.MakePlan(g, testenv.H100(), func() (*cuda.Toolkit, error) { return toolkit, nil })
 		noError(t, err)
 		binary, err := p.Code.Compile(toolkit)

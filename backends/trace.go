@@ -6,6 +6,7 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/data/arith"
 )
 
 // NoTask marks a span in which a block was resident but ran no task.
@@ -50,10 +51,43 @@ type TraceLog struct {
 	Count, Capacity uint32
 }
 
+// A SpanSlot is a fixed place for the span of one block of a task, which saves the block the log's atomic. It starts as
+// zeros, and the block adds to its Blocks. If the block runs twice, the fields after that are meaningless.
+type SpanSlot struct {
+	Span
+	// Stride, unless it is 0, says that the same worker also ran every Stride-th block after this one, within the span.
+	Stride uint32
+	_      uint32
+}
+
+// AppendSpans appends the spans that the slot stands for, if it was used. Several blocks get equal parts of its time.
+func (s SpanSlot) AppendSpans(spans []Span) []Span {
+	if s.End == 0 {
+		return spans
+	}
+	if s.Stride == 0 {
+		return append(spans, s.Span)
+	}
+	count := uint64(arith.CeilDiv(int(s.Blocks-s.Block), int(s.Stride)))
+	part := s.Span
+	for i := range count {
+		part.End = s.Start + (s.End-s.Start)*(i+1)/count
+		spans = append(spans, part)
+		part.Block += s.Stride
+		part.Arrive = part.End
+		part.Start = part.End
+	}
+	return spans
+}
+
 // A Trace collects the spans of one run.
 type Trace struct {
 	// Log is the address of a TraceLog, for a GPU backend.
 	Log cuda.Ptr
+	// A GPU backend's Prepare may set Slots to the address of an array of SlotCount SpanSlots. The caller zeroes them before
+	// each run.
+	Slots     cuda.Ptr
+	SlotCount int
 
 	mu    sync.Mutex
 	spans []Span

@@ -21,7 +21,7 @@ func TestKernelCasesCompileAndLift(t *testing.T) {
 		for id := range dag.TaskID(c.Graph.Len()) {
 			if l := c.Graph.Task(id).Launch; l != nil {
 				k := set.Of[l.Kernel]
-				_, err := set.Modules[k.Module].PTX.Lift(k.Symbol, "body", ptx.Dimensions{Block: l.Block, Rank: 3}, nil)
+				_, err := set.Modules[k.Module].PTX.Lift(k.Symbol, "body", ptx.Dimensions{Block: l.Block, Rank: 3}, ptx.Known{})
 				if wantErr := k.Name == "placed"; (err != nil) != wantErr {
 					t.Errorf("%s: lifting %s for blocks of %v gives %v", c.Name, k.Name, l.Block, err)
 				}

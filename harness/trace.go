@@ -143,6 +143,8 @@ func (c *spanCollector) run(w *verify.Workspace, x backends.Executable) ([]backe
 	for {
 		header := []backends.TraceLog{c.emptyLog}
 		c.scope.Write(c.trace.Log, cuda.Bytes(header))
+		slots := make([]backends.SpanSlot, c.trace.SlotCount)
+		c.scope.Write(c.trace.Slots, cuda.Bytes(slots))
 		if c.scope.Err() != nil {
 			return nil, c.scope.Err()
 		}
@@ -157,7 +159,11 @@ func (c *spanCollector) run(w *verify.Workspace, x backends.Executable) ([]backe
 		timedByEvents := c.trace.Take()
 		if count <= int(c.emptyLog.Capacity) {
 			spans := make([]backends.Span, count)
-			err := c.scope.Device().Read(cuda.Bytes(spans), c.emptyLog.Spans)
+			device := c.scope.Device()
+			err := cmp.Or(device.Read(cuda.Bytes(spans), c.emptyLog.Spans), device.Read(cuda.Bytes(slots), c.trace.Slots))
+			for _, s := range slots {
+				spans = s.AppendSpans(spans)
+			}
 			return append(spans, timedByEvents...), err
 		}
 		if count > maxSpans {

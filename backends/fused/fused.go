@@ -19,11 +19,12 @@ import (
 )
 
 type planner struct {
-	auto     bool // choose the grouping from the graph, instead of using one grid per level
-	pdl      build.Overlap
-	ahead    build.Ahead
-	grouping batch.Options
-	streams  streamplan.Options
+	auto       bool // choose the grouping from the graph, instead of using one grid per level
+	specialise bool
+	pdl        build.Overlap
+	ahead      build.Ahead
+	grouping   batch.Options
+	streams    streamplan.Options
 }
 
 // New returns the backend that the options describe. The caller must check o.Err.
@@ -47,8 +48,9 @@ func New(o *spec.Options) backends.Backend {
 			Order:   streamplan.Order(o.Choice("order", "order in which the host issues grids", "critical", "soonest")),
 			Threads: 1,
 		},
-		pdl:   build.OverlapOption(o),
-		ahead: build.AheadOption(o),
+		specialise: build.SpecialiseOption(o),
+		pdl:        build.OverlapOption(o),
+		ahead:      build.AheadOption(o),
 	}}
 }
 
@@ -59,6 +61,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 		tune.Switch(traits.Local, "local"),
 		tune.Switch(traits.Deep, "chains"),
 		tune.Switch(traits.Tasks > 1, "pdl"),
+		build.SpecialiseKnob(traits),
 		batch.StrategyKnob(traits),
 		tune.Choice(traits.Repeats, "ahead", "0", "3", "15"),
 		tune.Choice(traits.Width > 1, "order", "critical", "soonest"),
@@ -69,7 +72,8 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 
 // Plan groups g's tasks into grids, and puts the grids and the host's own tasks on streams.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	b, err := build.New("fused", g, facts, build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Ahead: p.ahead})
+	o := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Specialise: p.specialise, Ahead: p.ahead}
+	b, err := build.New("fused", g, facts, o)
 	if err != nil {
 		return nil, err
 	}

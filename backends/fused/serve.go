@@ -10,7 +10,8 @@ import (
 
 // PlanRuntime plans a runtime that launches one grid per level of each new graph, on one stream.
 func (p *planner) PlanRuntime(example *dag.Graph, facts plan.Facts, limits plan.Limits) (*plan.Plan, plan.Scheduler, error) {
-	c, err := build.NewCatalog("fused", example, facts, limits, build.Options{Nested: codegen.Flat, Lift: true})
+	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
+	c, err := build.NewCatalog("fused", example, facts, limits, o)
 	if err != nil {
 		return nil, nil, err
 	}

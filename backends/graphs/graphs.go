@@ -29,6 +29,8 @@ type planner struct {
 	branches bool
 	ahead    build.Ahead
 	launch   string
+
+	lift, specialise, pack bool
 }
 
 // New returns the backend that the options describe. The caller must check o.Err.
@@ -45,9 +47,12 @@ func New(o *spec.Options) backends.Backend {
 			IsolateWide: auto,
 			Strategy:    batch.StrategyOption(o),
 		},
-		pdl:      build.OverlapOption(o),
-		branches: o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
-		ahead:    build.AheadOption(o),
+		pdl:        build.OverlapOption(o),
+		branches:   o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
+		lift:       o.Bool("lift", false, "lift kernel tasks into bodies, which can share a node"),
+		specialise: build.SpecialiseOption(o),
+		pack:       o.Bool("pack", false, "run a lifted task of many short blocks on a grid that just fills the device"),
+		ahead:      build.AheadOption(o),
 		launch: o.Choice("launch", "one CUDA graph with conditional nodes for loops, or device-launched CUDA graphs; "+
 			"auto is host unless a kernel launches kernels", "auto", "host", "device"),
 	}
@@ -62,7 +67,11 @@ func New(o *spec.Options) backends.Backend {
 	if p.branches && p.pdl == "false" {
 		o.Rejectf("pdl=false starts no kernel early, so it takes no branches")
 	}
-	return &execute.Backend{Planner: p, DependentLaunch: p.pdl.Always()}
+	if (p.specialise || p.pack) && !p.lift {
+		o.Rejectf("specialise and pack change lifted kernels, so they need lift=true")
+	}
+	// A lifted kernel waits as any generated kernel does, so it needs no rebuilding.
+	return &execute.Backend{Planner: p, DependentLaunch: p.pdl.Always() && !p.lift}
 }
 
 // Knobs implements tune.Tunable.
@@ -75,6 +84,10 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 		tune.Choice(hasBranches, "branches", "true"),
 		// Kernel tasks start early only with pdl=true, which by itself gains nothing in a graph without chains.
 		tune.Choice(hasBranches && traits.Kernels, "branches", "true,pdl=true"),
+		// A value that repeats an option of the spec, or lacks lift=true, is invalid there and is skipped.
+		tune.Choice(traits.Kernels, "lift", "true,pdl=true", "true,pdl=true,mode=levels"),
+		tune.Choice(traits.Kernels, "specialise", "true,lift=true,pdl=true", "true,lift=true", "true"),
+		tune.Choice(traits.Kernels && traits.Blocks > 2*traits.SMs, "pack", "true,lift=true,specialise=true,pdl=true", "true"),
 		tune.Switch(traits.Deep, "chains"),
 		batch.StrategyKnob(traits),
 		tune.Choice(traits.Repeats, "launch", "device"),
@@ -85,7 +98,10 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 
 // Plan makes a CUDA graph with one node per grid of tasks, or with one node per task.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	o := build.Options{Nested: codegen.Flat, Lower: true, Repeater: build.RepeatInGraph, Ahead: p.ahead}
+	o := build.Options{
+		Nested: codegen.Flat, Lower: true, Lift: p.lift, Specialise: p.specialise, Pack: p.pack,
+		Repeater: build.RepeatInGraph, Ahead: p.ahead,
+	}
 	if p.launchesFromDevice(facts) {
 		o.Repeater = build.RepeatByDeviceGraphs
 	}
@@ -132,9 +148,9 @@ func (p *planner) prefersGrids(g *dag.Graph, b *build.Builder, grids batch.Group
 
 func (p *planner) planNodePerTask(g *dag.Graph, facts plan.Facts, o build.Options) (*plan.Plan, error) {
 	// Memsets and copies stay nodes of their own kind, except in a device-launched graph, which cannot hold the events
-	// that time them, and among kernels that were rebuilt for dependent launch, whose chains such nodes would break.
+	// that time them, and among kernels that were lifted or rebuilt for dependent launch, whose chains such nodes would break.
 	isRebuilt := func(m *kernels.Module) bool { return m.DependentLaunch }
-	o.Lower = p.launchesFromDevice(facts) || (facts.Compiled != nil && slices.ContainsFunc(facts.Compiled.Modules, isRebuilt))
+	o.Lower = p.lift || p.launchesFromDevice(facts) || (facts.Compiled != nil && slices.ContainsFunc(facts.Compiled.Modules, isRebuilt))
 	b, err := build.New("graphs", g, facts, o)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,9 @@ func (p *planner) PlanRuntime(example *dag.Graph, facts plan.Facts, limits plan.
 	if p.launch == "device" {
 		return nil, nil, backends.Unsupportedf("launch=device is only for a graph that does not change")
 	}
+	if p.lift {
+		return nil, nil, backends.Unsupportedf("lift=true is only for a graph that does not change")
+	}
 	c, err := build.NewCatalog("graphs", example, facts, limits, build.Options{Nested: codegen.Flat})
 	if err != nil {
 		return nil, nil, err

@@ -1,7 +1,6 @@
 package persistent
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/dagbench/dagbench/backends/internal/build"
@@ -9,10 +8,9 @@ import (
 	"github.com/dagbench/dagbench/internal/compile/codegen"
 	"github.com/dagbench/dagbench/internal/data/arith"
 	"github.com/dagbench/dagbench/internal/deps"
-	"github.com/dagbench/dagbench/internal/plan"
 )
 
-// chainsMode gives each connected component of the graph a block group, which runs its tasks one after another.
+// chainsMode gives each connected component of the graph a block group, which goes through one list of its tasks.
 var chainsMode = mode{
 	name: "one block group per chain",
 	kind: chainsKind,
@@ -21,101 +19,43 @@ var chainsMode = mode{
 		Function:   "run_chain",
 		Parameters: "const Link* links, u32* counters, u64 group_blocks, u32* runs",
 	},
-	schedule: addChains,
+	schedule: func(b *build.Builder, s *subgraph, pool workerPool) scheduledPart {
+		k := b.Kernels[residentKernel]
+		return newChainsPart(b, &k, s, pool).addTables()
+	},
 }
 
-// linkRecord mirrors Link in chains.cuh, which documents the fields.
-type linkRecord struct {
-	build.Task
-	busy, signals       uint16
-	next, awaits, total uint32
-}
+// maxLinkWorkers mirrors LinkWorker::kMaxPerBlock in chains.cuh. Each worker has one barrier, and so does the block.
+const maxLinkWorkers = build.BlockBarriers - 1
+
+// maxStagedArgs is the length of StagedLink::long_args in chains.cuh.
+const maxStagedArgs = 40
 
 // isShortRunning reports whether a task's blocks are known to do little more than load and store.
 func isShortRunning(b *build.Builder, id dag.TaskID) bool {
 	return b.Lifted(id) != nil && b.Lifted(id).ShortRunning
 }
 
-// addChains distributes the connected components round-robin over block groups, and adds the table of links.
-func addChains(b *build.Builder, s *subgraph, pool workerPool) scheduledPart {
-	components := deps.ConnectedComponents(s.graph)
-	k := b.Kernels[residentKernel]
-	groups := min(len(components), max(1, pool.blocks/max(k.Cluster, 1)))
-	if k.Cluster > 0 && b.Graph.HasLoops() {
-		// CUDA does not guarantee that several clusters are resident at once, which the barrier between phases needs.
-		groups = 1
+// workersFor returns the number of workers for a task in a block that holds n of the kernel's largest workers.
+func workersFor(t *dag.Task, k *codegen.Kernel, n int) int {
+	workers := min(maxLinkWorkers, n*k.Threads/t.Threads)
+	if t.Shared > 0 {
+		workers = min(workers, n*k.WorkerShared()/codegen.WorkerShared(t.Shared))
 	}
-	widest := int(slices.Max(s.shares))
-	groupBlocks := cmp.Or(k.Cluster, min(pool.blocks/groups, widest))
-	perBlock := max(1, min(pool.workers/(groups*groupBlocks), k.Workers, arith.CeilDiv(widest, groupBlocks)))
-
-	links := make([]linkRecord, groups, groups+len(s.ids)+prefetchDistance)
-	for group := range groups {
-		var chain []dag.TaskID
-		for i := group; i < len(components); i += groups {
-			chain = append(chain, components[i]...)
-		}
-		for _, id := range chain {
-			b.NoteGroup(plan.OneBlockGroup, group, s.ids[id])
-		}
-		// The first link goes at the group's own index, and the rest at the end of the table.
-		own := linkChain(b, s, chain, groupBlocks, perBlock, len(links))
-		links[group] = own[0]
-		links = append(links, own[1:]...)
-	}
-	links = append(links, make([]linkRecord, prefetchDistance)...)
-
-	openingBlocks := 0
-	if groups == 1 && links[0].signals > 0 {
-		openingBlocks = max(k.Cluster, int(links[0].busy))
-	}
-	return scheduledPart{
-		blocks:        groups * groupBlocks,
-		perBlock:      perBlock,
-		table:         build.AddTasks(b, "links", links),
-		counters:      b.AddZeroed("counters", wordBytes*counterWords*groups),
-		groupBlocks:   groupBlocks,
-		openingBlocks: openingBlocks,
-	}
-}
-
-// linkChain returns the links of a block group's tasks. The group has that many blocks, of perBlock workers each.
-// second is the index that the second link will have in the table.
-func linkChain(b *build.Builder, s *subgraph, chain []dag.TaskID, blocks, perBlock, second int) []linkRecord {
-	links := make([]linkRecord, len(chain))
-	signals := uint32(0)
-	for i, id := range chain {
-		// A barrier is faster the fewer blocks have work, but only short-running tasks lose nothing by sharing SMs.
-		busy := b.Blocks(s.ids[id])
-		if isShortRunning(b, s.ids[id]) {
-			busy = arith.CeilDiv(busy, perBlock)
-		}
-		links[i] = linkRecord{Task: b.TaskRecord(s.ids[id]), busy: uint16(min(blocks, busy))}
-		if i == 0 {
-			continue
-		}
-		previous := &links[i-1]
-		previous.next = uint32(second + i - 1)
-		if previous.busy > 1 || links[i].busy > 1 {
-			signals += uint32(previous.busy)
-			previous.signals = 1
-			links[i].awaits = signals
-		}
-	}
-	for i := range links {
-		links[i].total = signals
-	}
-	return links
+	return workers
 }
 
 // fitChains is fitKernel for mode=chains. It also decides whether a block group is a cluster, and returns the mode with
 // the matching name.
 func (p *planner) fitChains(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) (mode, error) {
 	chosen := chainsMode
-	b.Set("kCounterWords", counterWords)
 	b.Flag("kEarlyArgs", false)
-	b.Set("kBodiesWithoutShared", 0)
-	if err := fitKernel(b, k, true, maxWorkersPerBlock); err != nil {
+	mostArgs := 0
+	for _, id := range tasks {
+		mostArgs = max(mostArgs, len(b.Graph.Task(id).Args))
+	}
+	b.Flag("kStagedArgs", mostArgs > codegen.InlineArgs && mostArgs <= maxStagedArgs)
+	if err := p.chooseShape(b, k, chainShapes(b, k, tasks)); err != nil {
 		return chosen, err
 	}
 	k.Cluster = p.chainClusterSize(b, k, tasks)
@@ -124,11 +64,48 @@ func (p *planner) fitChains(b *build.Builder, k *codegen.Kernel, tasks []dag.Tas
 		k.BlocksPerSM = 1
 		b.Flag("kCluster", true)
 	}
+	return chosen, loadArgsEarly(b, k, tasks)
+}
 
-	if err := loadArgsEarly(b, k, tasks); err != nil {
-		return chosen, err
+// chainShapes is candidateShapes for mode=chains. A worker gets more shared memory than any one task needs, if that lets
+// it divide into more workers for a task with smaller blocks.
+func chainShapes(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) []smShape {
+	device := &b.Device
+	full := min(maxLinkWorkers, device.ThreadsPerBlock/k.Threads, sharedForTasks(device, 1)/max(k.WorkerShared(), 1))
+	oneBlock := float64(device.SMs)
+	crowded := slices.ContainsFunc(b.Graph.Levels(), func(level []dag.TaskID) bool {
+		blocks := 0.0
+		for _, id := range level {
+			if t := b.Graph.Task(id); t.Kind() == dag.BodyTask && !b.IssuedByHost(id) {
+				blocks += float64(b.Blocks(id)) / float64(max(1, min(maxLinkWorkers, full*k.Threads/t.Threads)))
+			}
+		}
+		return blocks > oneBlock
+	})
+
+	var shapes []smShape
+	if crowded {
+		threeQuarters := smShape{workers: 3 * full / 4, blocks: 2}
+		if full == 2 {
+			threeQuarters = smShape{workers: 1, blocks: 3}
+		}
+		shapes = slices.DeleteFunc([]smShape{{workers: full, blocks: 2}, threeQuarters}, func(s smShape) bool {
+			return s.workers == 0 || !s.fits(k, device)
+		})
 	}
-	return chosen, skipBlockBarriers(b, k, tasks)
+	shapes = append(shapes, oneBlockShapes(full)...)
+
+	for i := range shapes {
+		s := &shapes[i]
+		wanted := 0
+		for _, id := range tasks {
+			t := b.Graph.Task(id)
+			workers := min(maxLinkWorkers, s.workers*k.Threads/t.Threads, b.Blocks(id))
+			wanted = max(wanted, arith.CeilDiv(workers*codegen.WorkerShared(t.Shared), s.workers))
+		}
+		s.shared = min(wanted, sharedForTasks(device, s.blocks)/s.workers&^(codegen.SharedAlignment-1))
+	}
+	return shapes
 }
 
 // loadArgsEarly makes the kernel load each task's arguments before the wait, if they stay in registers and cause no spills.
@@ -143,29 +120,6 @@ func loadArgsEarly(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) erro
 	b.Flag("kEarlyArgs", true)
 	spilled, err := spills(b, k)
 	b.Flag("kEarlyArgs", !spilled)
-	return err
-}
-
-// skipBlockBarriers drops the barrier between a worker's blocks for the bodies that never have shared memory, unless that
-// causes spills. They are named by a mask of 32 bits, so any later bodies keep the barrier.
-func skipBlockBarriers(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) error {
-	var all, withShared uint32
-	for _, id := range tasks {
-		bit := uint32(1) << b.BodyOf(id)
-		all |= bit
-		if b.Graph.Task(id).Shared > 0 {
-			withShared |= bit
-		}
-	}
-	// If no task has shared memory, the kernel has no such barrier.
-	if k.Shared == 0 || withShared == all {
-		return nil
-	}
-	b.Set("kBodiesWithoutShared", int(all&^withShared))
-	spilled, err := spills(b, k)
-	if spilled {
-		b.Set("kBodiesWithoutShared", 0)
-	}
 	return err
 }
 
@@ -196,12 +150,14 @@ func (p *planner) chainClusterSize(b *build.Builder, k *codegen.Kernel, tasks []
 	}
 
 	// A cluster has a faster barrier, but fewer workers per chain.
-	workersWith := size * k.Workers
-	workersWithout := max(1, pool.workers/chains)
 	gain := 0.0
 	for _, id := range tasks {
+		t := b.Graph.Task(id)
 		blocks := b.Blocks(id)
-		crowded := blocks > workersWith || blocks*k.Threads > size*sparseThreads
+		perBlock := workersFor(t, k, k.Workers)
+		workersWith := size * perBlock
+		workersWithout := max(1, pool.workers*perBlock/k.Workers/chains)
+		crowded := blocks > workersWith || blocks*t.Threads > size*sparseThreads
 		if crowded && !isShortRunning(b, id) {
 			return 0
 		}

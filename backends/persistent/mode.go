@@ -79,6 +79,8 @@ func (p *planner) chooseMode(b *build.Builder, tasks []dag.TaskID) mode {
 		return staticMode
 	case mostlyWide && prefersChains && isEqualChains(b):
 		return chainsMode
+	case mostlyWide && anyLifted && isNarrow(b):
+		return chainsMode
 	case allCosted:
 		return staticMode
 	case mostlyWide && hasUniformLevels(b):
@@ -87,10 +89,17 @@ func (p *planner) chooseMode(b *build.Builder, tasks []dag.TaskID) mode {
 	return queueMode
 }
 
+// minSMsPerChain limits the number of tasks that mode=chains runs side by side by default.
+const minSMsPerChain = 4
+
+// isNarrow reports whether each level has so few tasks that every block can afford to go through them all.
+func isNarrow(b *build.Builder) bool {
+	return !slices.ContainsFunc(b.Graph.Levels(), func(level []dag.TaskID) bool { return len(level) > b.Device.SMs/minSMsPerChain })
+}
+
 // isEqualChains reports whether the graph is one chain, or a few chains with the same bodies and grids, which can share
 // a device evenly.
 func isEqualChains(b *build.Builder) bool {
-	const minSMsPerChain = 4
 	components := deps.ConnectedComponents(b.Graph)
 	for _, component := range components {
 		for i := 1; i < len(component); i++ {

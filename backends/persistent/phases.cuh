@@ -85,7 +85,8 @@ DAG_INLINE bool grid_barrier(Control& c, u32& barriers) {
 // is much faster than next_phase.
 template <class S>
 DAG_INLINE bool repeat_phase(Control& c, const Phase& phase, u32 completed, u32& barriers) {
-  __syncthreads();
+  // A list of mode=chains ends with this barrier.
+  if (S::kMode != kChainsMode) __syncthreads();
   const bool passed = grid_barrier<S>(c, barriers);
   bool again = threadIdx.x == 0 && passed && ((!phase.word || load_relaxed(phase.word)) & !has_failed());
   if (again && blockIdx.x == 0) trace_test<S>(phase.task, completed, true);
@@ -99,6 +100,7 @@ DAG_INLINE bool repeat_phase(Control& c, const Phase& phase, u32 completed, u32&
 template <class S, class Bodies, class Worker>
 DAG_INLINE void run_phases(Control* control, u32 target) {
   __shared__ Phase phase;
+  const Residency<S> residency;
   if (is_test<S>(target)) target = next_phase<S>(*control, kNone, 0, target);
   while (target != kNone) {
     if (threadIdx.x == 0) phase = control->phases[target];
@@ -106,7 +108,7 @@ DAG_INLINE void run_phases(Control* control, u32 target) {
 
     u32 iterations = 0;
     u32 barriers = 0;
-    u32 link_slot = kNone;
+    StagedLink* link = nullptr;
     do {
       iterations++;
       const u32 run = phase.runs + iterations;
@@ -116,7 +118,7 @@ DAG_INLINE void run_phases(Control* control, u32 target) {
       } else if (blockIdx.x >= phase.blocks) {
         // This block has no work in this phase.
       } else if constexpr (S::kMode == kChainsMode) {
-        run_chain<S, Bodies, Worker>(static_cast<Link*>(phase.table), counters, phase.group_blocks, run, link_slot);
+        run_chain<S, Bodies, Worker>(static_cast<Link*>(phase.table), counters, phase.group_blocks, run, link);
       } else if (Worker().index < phase.workers) {
         run_list<S, Bodies, Worker>(static_cast<Step*>(phase.table), counters, run, phase.blocks);
       }
@@ -124,6 +126,7 @@ DAG_INLINE void run_phases(Control* control, u32 target) {
 
     target = next_phase<S>(*control, target, iterations, phase.next);
   }
+  if (S::kMode == kChainsMode) residency.leave();
 }
 
 }  // namespace dagbench

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/build"
@@ -37,13 +38,16 @@ const maxShares = 1 << 24
 
 // Plan implements plan.Planner.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	options := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Repeater: build.RepeatInKernels}
+	options := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Specialise: p.specialise, Repeater: build.RepeatInKernels}
 	b, err := build.New("persistent", g, facts, options)
 	if err != nil {
 		return nil, err
 	}
 	if p.whole {
-		options.Whole = betterWhole(b, g)
+		options.Whole, err = betterWhole(b, g)
+		if err != nil {
+			return nil, err
+		}
 		b, err = build.New("persistent", g, facts, options)
 		if err != nil {
 			return nil, err
@@ -61,10 +65,39 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	if wanted := p.carry == "true" || (p.carry == "auto" && len(g.Parameters()) > 0); wanted && len(sp.launches) == 1 {
 		b.CarryWordsIn(sp.launches[0])
 	}
+	summary := fmt.Sprintf("%s, on %d workers", chosen.name, sp.peakWorkers)
 	if sp.peakWorkers == 1 {
-		return b.Finish("one block, " + chosen.name)
+		summary = "one block, " + chosen.name
 	}
-	return b.Finish(fmt.Sprintf("%s, on %d workers", chosen.name, sp.peakWorkers))
+	if p.graph && !launchesKernels(b) && issueAsGraph(&b.Plan, g.Len()) {
+		summary += ", in a CUDA graph"
+	}
+	return b.Finish(summary)
+}
+
+// launchesKernels reports whether any task may launch kernels, which a CUDA graph does not always wait for.
+func launchesKernels(b *build.Builder) bool {
+	return slices.ContainsFunc(b.Graph.Order(), b.LaunchesKernels)
+}
+
+// issueAsGraph makes a plan's ops, which run that many tasks, the nodes of one CUDA graph. It reports false, and changes
+// nothing, if there is only one op or the host repeats a loop.
+func issueAsGraph(p *plan.Plan, tasks int) bool {
+	if len(p.Ops) == 1 || slices.ContainsFunc(p.Ops, func(op plan.Op) bool { return op.Loop != nil }) {
+		return false
+	}
+	lastOn := map[int]int{} // by stream
+	for i := range p.Ops {
+		op := &p.Ops[i]
+		if previous, ok := lastOn[op.Stream]; ok && !slices.Contains(op.After, previous) {
+			op.After = append(op.After, previous)
+		}
+		lastOn[op.Stream] = i
+		op.Stream = 0
+	}
+	p.Streams = []plan.Stream{{}}
+	p.Ops = []plan.Op{{Graph: p.Ops, Task: p.Ops[0].Task, Tasks: tasks}}
+	return true
 }
 
 // addKernel chooses the mode, and adds the resident kernel unless the host issues every task.
@@ -72,12 +105,15 @@ func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	var tasks []dag.TaskID
 	wide := false // whether any task can be other than one block of a plain body
 	for id := range dag.TaskID(b.Graph.Len()) {
-		if t := b.Graph.Task(id); t.Kind() == dag.BodyTask {
+		if t := b.Graph.Task(id); t.Kind() == dag.BodyTask && !b.IssuedByHost(id) {
 			tasks = append(tasks, id)
 			wide = wide || !build.IsSingleBlock(t)
 		}
 	}
 	chosen := p.chooseMode(b, tasks)
+	if len(tasks) == 0 && p.whole && b.Bodies() > 0 {
+		return chosen, backends.Unsupportedf("whole=true leaves every task to the host, so use streams or graphs")
+	}
 	if len(tasks) == 0 {
 		return chosen, nil
 	}
@@ -97,9 +133,13 @@ func (p *planner) addKernel(b *build.Builder) (mode, error) {
 	b.OneOf(entry, tasks...)
 
 	k := &b.Kernels[residentKernel]
+	if available := sharedForTasks(&b.Device, 1); k.WorkerShared() > available {
+		return chosen, backends.Unsupportedf(
+			"a task needs %d bytes of shared memory, and the scheduler leaves %d", k.Shared, available)
+	}
 	switch chosen.kind {
 	case queueKind:
-		return chosen, fitKernel(b, k, false, maxWorkersPerBlock)
+		return chosen, p.fitKernel(b, k, false, maxWorkersPerBlock)
 	case staticKind:
 		return p.fitStatic(b, k, wide)
 	default:

@@ -1,6 +1,6 @@
-// What every mode of the resident kernel uses: run numbers, prefetching of records, and running one worker's share
-// of a task. The kernel packs several workers into one block, and not one worker per block, because that is how the
-// planner knows which workers share an SM.
+// What every mode of the resident kernel uses: run numbers, waits, prefetching of records, and running one worker's
+// share of a task. The kernel packs several workers into one block, and not one worker per block, because that is how
+// the planner knows which workers share an SM.
 #pragma once
 #include "bodies.cuh"
 #include "wait.cuh"
@@ -37,6 +37,36 @@ struct Run {
   }
 };
 
+// A counter only increases, by the same amount in every run. So a wait is for that amount times the run's number, and
+// nothing needs resetting.
+struct Wait {
+  u32 counter;  // its offset among the counters, in words
+  u32 signals;  // the signals that it gets per run
+};
+
+enum : u32 { kInlineWaits = 3 };
+
+struct WaitList {
+  const Wait* all;  // set if there are more than kInlineWaits
+  Wait few[kInlineWaits];
+};
+
+// Waits for this thread's part of the `count` waits of a record, which has a task and a WaitList. After a barrier, all
+// the threads see what the predecessors wrote. Returns false if this thread gave up.
+template <class S, class Record>
+DAG_INLINE bool await_list(const Record& record, u32 count, const u32* counters, u32 run, u32 thread, u32 threads) {
+  const auto await = [&](Wait wait) {
+    return await_count<S>(counters + wait.counter, wait.signals * run, record.task.id);
+  };
+  bool stuck = false;
+  if (count <= kInlineWaits) {
+    stuck = thread < count && !await(record.waits.few[thread]);
+  } else {
+    for (u32 i = thread; i < count && !stuck; i += threads) stuck = !await(record.waits.all[i]);
+  }
+  return !stuck;
+}
+
 // A barrier for a cluster. Afterwards the whole cluster sees what the releasing warps have written or, through a block
 // barrier, seen. A release is slow, so callers let only a few warps make one.
 DAG_INLINE void cluster_barrier(bool releasing) {
@@ -48,24 +78,27 @@ DAG_INLINE void cluster_barrier(bool releasing) {
   asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
 }
 
-// Starts copying a record into shared memory, 16 bytes per thread, and prefetches a later record into L2. In L1 the
-// record would be evicted by every acquiring load. It is complete after finish_fetch and a barrier.
+// Starts copying 16 bytes into shared memory. In L1 they would be evicted by every acquiring load. They are complete
+// after finish_fetch and a barrier.
+DAG_INLINE void start_copy(uint4* to, const uint4* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(to))), "l"(from)
+               : "memory");
+#else
+  *to = *from;
+#endif
+}
+
+// Starts copying a record into shared memory, 16 bytes per thread, and prefetches a later record into L2.
 template <class S, class Record>
 DAG_INLINE void start_fetch(Record* to, const Record* from, u32 thread) {
   if (thread >= sizeof(Record) / 16) return;
   const uint4* source = reinterpret_cast<const uint4*>(from) + thread;
-  uint4* destination = reinterpret_cast<uint4*>(to) + thread;
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(destination))),
-               "l"(source)
-               : "memory");
-#else
-  *destination = *source;
-#endif
+  start_copy(reinterpret_cast<uint4*>(to) + thread, source);
   asm volatile("prefetch.global.L2 [%0];" ::"l"(source + S::kPrefetchDistance * sizeof(Record) / 16));
 }
 
-// Waits for this thread's part of every start_fetch.
+// Waits for this thread's part of every start_copy.
 DAG_INLINE void finish_fetch() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");

@@ -38,7 +38,8 @@ func (p *planner) PlanRuntime(
 	if p.whole {
 		return nil, nil, backends.Unsupportedf("whole=true is only for a graph that does not change")
 	}
-	c, err := build.NewCatalog("persistent", example, facts, limits, build.Options{Nested: codegen.Flat, Lift: true})
+	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
+	c, err := build.NewCatalog("persistent", example, facts, limits, o)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,7 +3,6 @@ package persistent
 import (
 	"slices"
 
-	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/build"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
@@ -14,17 +13,34 @@ import (
 type smShape struct {
 	workers int // per block
 	blocks  int
+	// shared is the bytes of shared memory per worker, if that is more than the largest task's.
+	shared int
+}
+
+// fits reports whether an SM has the threads, the shared memory and the barriers for the shape.
+func (s smShape) fits(k *codegen.Kernel, device *cuda.Properties) bool {
+	return s.blocks*s.workers*k.Threads <= device.ThreadsPerSM &&
+		s.workers*k.WorkerShared() <= sharedForTasks(device, s.blocks) &&
+		s.blocks*build.BlockBarriers <= device.BarriersPerSM()
+}
+
+// sharedForTasks returns the bytes of shared memory that each block can give to its workers, with that many blocks per SM.
+func sharedForTasks(device *cuda.Properties, blocks int) int {
+	available := device.SharedPerBlock - build.SchedulerShared
+	if blocks == 1 {
+		return available
+	}
+	return available/blocks - build.SchedulerShared
 }
 
 const (
-	blockBarriers     = 16
 	barriersPerWorker = 2
 	// maxWorkersPerBlock is as many workers as a block has barriers for.
-	maxWorkersPerBlock = blockBarriers / barriersPerWorker
+	maxWorkersPerBlock = build.BlockBarriers / barriersPerWorker
 )
 
 // workersThatFit returns the number of the kernel's workers that fit in a block, whatever their registers.
-// blockSync is set if the mode synchronises whole blocks, as mode=chains and lockstep do.
+// blockSync is set if the mode synchronises whole blocks, as lockstep does.
 func workersThatFit(b *build.Builder, k *codegen.Kernel, blockSync bool) int {
 	// If whole blocks synchronise, for the mode or between phases, the block needs a barrier of its own. In such a mode,
 	// workers of one warp leave that barrier free, since they use __syncwarp instead.
@@ -37,48 +53,50 @@ func workersThatFit(b *build.Builder, k *codegen.Kernel, blockSync bool) int {
 		byBarriers--
 	}
 	byThreads := b.Device.ThreadsPerBlock / k.Threads
-	byShared := (b.Device.SharedPerBlock - build.SchedulerShared) / max(k.WorkerShared(), 1)
+	byShared := sharedForTasks(&b.Device, 1) / max(k.WorkerShared(), 1)
 	return min(byBarriers, byThreads, byShared)
 }
 
 // candidateShapes lists the ways to fill an SM, with at most maxWorkers workers per block. The first has the most
 // workers, and the last has the most registers per worker.
-func candidateShapes(b *build.Builder, k *codegen.Kernel, blockSync bool, maxWorkers int) ([]smShape, error) {
-	device := b.Device
-	shared := k.WorkerShared()
-	available := device.SharedPerBlock - build.SchedulerShared
-	if shared > available {
-		return nil, backends.Unsupportedf(
-			"a task needs %d bytes of shared memory, and the scheduler leaves %d", k.Shared, available)
-	}
-
+func candidateShapes(b *build.Builder, k *codegen.Kernel, blockSync bool, maxWorkers int) (shapes []smShape) {
 	full := min(maxWorkers, workersThatFit(b, k, blockSync))
-	twoBlocksFit := 2*full*k.Threads <= device.ThreadsPerSM &&
-		2*(full*shared+build.SchedulerShared) <= available &&
-		2*blockBarriers <= device.BarriersPerSM()
-	var shapes []smShape
 	// With two blocks per SM the planner cannot tell which workers share an SM. That matters only if they slow
 	// each other.
-	if twoBlocksFit && !contended(b.Graph) && maxLevelBlocks(b) > full*device.SMs {
-		shapes = append(shapes, smShape{workers: full, blocks: 2})
+	twoBlocks := smShape{workers: full, blocks: 2}
+	if twoBlocks.fits(k, &b.Device) && !contended(b.Graph) && maxLevelBlocks(b) > full*b.Device.SMs {
+		shapes = append(shapes, twoBlocks)
 	}
+	return append(shapes, oneBlockShapes(full)...)
+}
+
+// oneBlockShapes lists the shapes with one block per SM, of at most that many workers.
+func oneBlockShapes(full int) (shapes []smShape) {
 	for _, workers := range []int{full, 3 * full / 4, full / 2, full / 4} {
 		shapes = append(shapes, smShape{workers: max(1, workers), blocks: 1})
 	}
-	return slices.Compact(shapes), nil
+	return slices.Compact(shapes)
 }
 
-// fitKernel gives the kernel the first of its candidateShapes in which no body spills registers, or else the last.
-func fitKernel(b *build.Builder, k *codegen.Kernel, blockSync bool, maxWorkers int) error {
-	shapes, err := candidateShapes(b, k, blockSync, maxWorkers)
-	if err != nil {
-		return err
-	}
+// fitKernel gives the kernel one of its candidateShapes.
+func (p *planner) fitKernel(b *build.Builder, k *codegen.Kernel, blockSync bool, maxWorkers int) error {
+	return p.chooseShape(b, k, candidateShapes(b, k, blockSync, maxWorkers))
+}
+
+// chooseShape gives the kernel the first shape that the option threads allows or, without that option, the first in which
+// no body spills registers. If there is none, it takes the last.
+func (p *planner) chooseShape(b *build.Builder, k *codegen.Kernel, shapes []smShape) error {
+	needed := k.Shared
 	for _, s := range shapes {
 		k.Workers = s.workers
 		k.BlocksPerSM = s.blocks
+		k.Shared = max(needed, s.shared)
 		b.Set("kBatchSteps", batchSteps(k))
-		if spilled, err := spills(b, k); err != nil || !spilled {
+		if p.threads > 0 {
+			if s.blocks*s.workers*k.Threads <= p.threads {
+				break
+			}
+		} else if spilled, err := spills(b, k); err != nil || !spilled {
 			return err
 		}
 	}
@@ -100,7 +118,7 @@ func maxLevelBlocks(b *build.Builder) (widest int) {
 	for _, level := range b.Graph.Levels() {
 		blocks := 0
 		for _, id := range level {
-			if b.Graph.Task(id).Kind() == dag.BodyTask {
+			if b.Graph.Task(id).Kind() == dag.BodyTask && !b.IssuedByHost(id) {
 				blocks += b.Blocks(id)
 			}
 		}

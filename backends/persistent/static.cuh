@@ -1,6 +1,4 @@
 // mode=static: each worker runs a list of steps that the host scheduled, and workers synchronise through counters.
-// A counter only increases, by the same amount in every run. So a step waits for that amount times the run's number,
-// and nothing needs resetting.
 //
 // Workers in lockstep have no counters. They are all in one block or one cluster, and pass its barrier between levels.
 //
@@ -9,13 +7,6 @@
 #include "resident.cuh"
 
 namespace dagbench {
-
-struct Wait {
-  u32 counter;  // its offset among the counters, in words
-  u32 signals;  // the signals that it gets per run
-};
-
-enum : u32 { kInlineWaits = 3 };
 
 // A stretch is consecutive steps of one batch, with no waits or signals between them. Its first step holds this record,
 // which takes one load to read.
@@ -32,8 +23,7 @@ struct alignas(16) Step {
   Task task;
   Share share;
   Stretch stretch;
-  const Wait* long_waits;  // all the waits, if there are more than kInlineWaits
-  Wait wait[kInlineWaits];
+  WaitList waits;
 };
 
 // Steps are fetched a batch at a time and one batch ahead, since a fetch takes longer than a short-running task. The
@@ -42,22 +32,6 @@ template <class S>
 struct Batch {
   Step steps[S::kBatchSteps];
 };
-
-// Waits for a step's counters, one per thread. The acquiring loads, with the barrier after them, let the whole worker
-// see what the predecessors wrote. Returns false if any thread gave up.
-template <class S, class Worker>
-DAG_INLINE bool await_step(const Step& step, u32 waits, const u32* counters, u32 run, const Worker& w) {
-  const auto await = [&](Wait wait) {
-    return await_count<S>(counters + wait.counter, wait.signals * run, step.task.id);
-  };
-  bool stuck = false;
-  if (waits <= kInlineWaits) {
-    stuck = w.thread < waits && !await(step.wait[w.thread]);
-  } else {
-    for (u32 i = w.thread; i < waits && !stuck; i += Worker::kThreads) stuck = !await(step.long_waits[i]);
-  }
-  return !w.sync_or(stuck);
-}
 
 // Lockstep: passes the block's or the cluster's barrier `count` times. Workers that have exited count as arrived.
 template <class S, class Worker>
@@ -95,7 +69,9 @@ DAG_INLINE void run_list(const Step* steps, u32* counters, Run run, u32 blocks =
     // This is a copy, since the next fetch may overwrite the step once the last barrier below has been passed.
     const Stretch stretch = ring[at].stretch;
     if (stretch.next) start_fetch<S>(own + (at == 0), batch_at(stretch.next), w.thread);
-    if (!S::kLockstep && stretch.waits && !await_step<S>(ring[at], stretch.waits, counters, run.number, w)) break;
+    if (!S::kLockstep && stretch.waits) {
+      if (w.sync_or(!await_list<S>(ring[at], stretch.waits, counters, run.number, w.thread, Worker::kThreads))) break;
+    }
 
     const u32 end = at + stretch.steps;
 #pragma unroll 1

@@ -8,9 +8,6 @@ import (
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
-// inlineWaits is the number of waits that fit in a step's record.
-const inlineWaits = 3
-
 // staticMode gives each worker a list that the host has scheduled. Workers synchronise through counters.
 var staticMode = mode{
 	name: "static lists",
@@ -47,16 +44,16 @@ func (p *planner) fitStatic(b *build.Builder, k *codegen.Kernel, wide bool) (mod
 	blocks := p.lockstepBlocks(b, k, wide)
 	switch {
 	case blocks == 0 && width <= b.Device.SMs:
-		return staticMode, fitKernel(b, k, false, 1)
+		return staticMode, p.fitKernel(b, k, false, 1)
 	case blocks == 0:
-		return staticMode, fitKernel(b, k, false, maxWorkersPerBlock)
+		return staticMode, p.fitKernel(b, k, false, maxWorkersPerBlock)
 	case blocks > 1:
 		k.Cluster = blocks
 	}
 
 	b.Flag("kLockstep", true)
 	b.Flag("kCluster", blocks > 1)
-	err := fitKernel(b, k, true, arith.CeilDiv(width, blocks))
+	err := p.fitKernel(b, k, true, arith.CeilDiv(width, blocks))
 	k.BlocksPerSM = 1
 	chosen := lockstepMode
 	if width == 1 {
@@ -70,7 +67,7 @@ func (p *planner) fitStatic(b *build.Builder, k *codegen.Kernel, wide bool) (mod
 func batchSteps(k *codegen.Kernel) int {
 	const bytesPerThread = 16
 	byThreads := k.Threads * bytesPerThread / cuda.SizeOf[stepRecord]()
-	byShared := maxWorkersPerBlock / k.Workers
+	byShared := max(1, maxWorkersPerBlock/k.Workers)
 	return floorPowerOfTwo(min(byThreads, byShared))
 }
 
@@ -83,10 +80,9 @@ type (
 	}
 	stepRecord struct {
 		build.Task
-		share     shareRecord
-		stretch   stretchRecord
-		longWaits plan.Pointer
-		wait      [inlineWaits]wait
+		share   shareRecord
+		stretch stretchRecord
+		waits   waitListRecord
 	}
 )
 
@@ -161,24 +157,6 @@ func newStaticPart(s *subgraph, lists stepLists, poolBlocks int) *staticPart {
 	return v
 }
 
-// onDevice returns the wait with its counter's number turned into an offset in words.
-func (w wait) onDevice() wait { return wait{counter: w.counter * counterWords, signals: w.signals} }
-
-// longWaits returns the waits of all the steps that have too many for their records, in order.
-func (v stepLists) longWaits() (long []wait) {
-	for _, list := range v.steps {
-		for _, s := range list {
-			if len(s.waits) <= inlineWaits {
-				continue
-			}
-			for _, w := range s.waits {
-				long = append(long, w.onDevice())
-			}
-		}
-	}
-	return long
-}
-
 // addTables adds the table of steps, and the tables that it points to. The steps are laid out as the first batch of
 // every worker, then the rest of each list, and then padding for the device to fetch and prefetch past the end.
 func (v *staticPart) addTables(b *build.Builder) scheduledPart {
@@ -189,7 +167,7 @@ func (v *staticPart) addTables(b *build.Builder) scheduledPart {
 		total += max(len(list)-batch, 0)
 	}
 
-	nextLong := b.AddTable(plan.NewTable("long waits", v.longWaits()))
+	waits := newWaitTable(b)
 	shareOf := v.addTickets(b)
 	records := make([]stepRecord, total)
 	free := firstBatches // the next unused index
@@ -201,13 +179,7 @@ func (v *staticPart) addTables(b *build.Builder) scheduledPart {
 		for i, stretch := range v.stretches(list, batch, rest) {
 			s := list[i]
 			r := stepRecord{Task: b.TaskRecord(v.ids[s.task]), share: shareOf(s.task, s.index), stretch: stretch}
-			for j := range min(len(s.waits), inlineWaits) {
-				r.wait[j] = s.waits[j].onDevice()
-			}
-			if len(s.waits) > inlineWaits {
-				r.longWaits = nextLong
-				nextLong = nextLong.Add(len(s.waits) * cuda.SizeOf[wait]())
-			}
+			r.waits = waits.record(s.waits)
 			if i < batch {
 				records[worker*batch+i] = r
 			} else {
@@ -218,6 +190,7 @@ func (v *staticPart) addTables(b *build.Builder) scheduledPart {
 			}
 		}
 	}
+	waits.store()
 	return scheduledPart{
 		blocks:   v.blocks,
 		perBlock: v.perBlock,

@@ -6,12 +6,6 @@ import (
 	"github.com/dagbench/dagbench/dag"
 )
 
-// A wait ends when a counter has had that many signals in the current run. It mirrors Wait in static.cuh.
-type wait struct{ counter, signals uint32 }
-
-// noSignal stands in for a counter where there is none. It is kNone on the device.
-const noSignal = ^uint32(0)
-
 // A step is a share with the synchronisation around it.
 type step struct {
 	share

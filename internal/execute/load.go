@@ -49,6 +49,11 @@ func (x *executable) load(p *compiledPlan, t backends.Target, ownModules []*cuda
 		x.scope.Fail(x.reservePool())
 	}
 	l.loadTables()
+	if p.Slots != 0 {
+		_, table, _ := p.Slots.Split()
+		t.Trace.Slots = l.address(p.Slots)
+		t.Trace.SlotCount = p.Tables[table].Bytes / cuda.SizeOf[backends.SpanSlot]()
+	}
 	if x.scope.Err() == nil {
 		l.describeKernels()
 		l.locateCounters()

@@ -44,6 +44,9 @@ type Plan struct {
 	// says so. [Plan.FixedBuffers] includes them.
 	Fixed map[dag.BufferID]string `json:"fixed,omitempty"`
 
+	// Slots, in a traced plan, points to a table of backends.SpanSlot in which blocks record their spans. It may be null.
+	Slots Pointer `json:"slots,omitzero"`
+
 	Counts Counts `json:"counts,omitzero"`
 	Groups Groups `json:"groups,omitzero"`
 	// Catalog is set only in the plan of a runtime that can be emitted.

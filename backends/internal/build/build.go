@@ -1,10 +1,10 @@
 // Package build helps a planner to assemble a plan. The planner calls [New], adds kernels, tables and ops to the
 // [Builder], and calls [Builder.Finish]. Package fused is the shortest example.
 //
-// New first rewrites the graph as the [Options] ask: it lifts kernel tasks into bodies (kernels.go, lift.go) and lowers
-// memsets and copies to bodies (lower.go). The other files make a task's record (record.go) and its op (op.go), put ops
-// on streams (schedule.go), and handle loops (loops.go, repeat.go), programmatic dependent launch (overlap.go) and
-// variable parameters (variable.go, carry.go).
+// New first rewrites the graph as the [Options] ask: it lifts kernel tasks into bodies (kernels.go, lift.go,
+// specialise.go) and lowers memsets and copies to bodies (lower.go). The other files make a task's record (record.go) and
+// its op (op.go, lifted.go), put ops on streams (schedule.go), and handle loops (loops.go, repeat.go), programmatic
+// dependent launch (overlap.go), variable parameters (variable.go, carry.go) and tracing (slots.go).
 //
 // For a runtime, a [Catalog] builds the plan, and an [Encoder] turns the tasks of each new graph into records and steps.
 package build
@@ -53,6 +53,8 @@ type Builder struct {
 	bases bufferBases
 	// longArgs points to the arguments of each task that has too many for its record.
 	longArgs map[dag.TaskID]plan.Pointer
+	// slots points to the spans of each task that has slots for them.
+	slots map[dag.TaskID]plan.Pointer
 	// storedRecords points to the table of every task's record. It is null until a launch needs that table.
 	storedRecords plan.Pointer
 }
@@ -65,7 +67,12 @@ type Options struct {
 	Lower bool
 	// Lift turns kernel tasks into bodies, where their kernels allow it.
 	Lift bool
-	// Whole holds kernel tasks that Lift must leave as they are, each with the reason for the plan's notes.
+	// Specialise compiles the arguments that a lifted kernel's tasks have in common into its body.
+	Specialise bool
+	// Pack makes TaskOp run a lifted task of many short blocks on a grid that just fills the device.
+	Pack bool
+	// Whole holds the tasks that the host must launch by themselves, each with the reason for the plan's notes. Lift leaves
+	// them as they are.
 	Whole map[dag.TaskID]error
 	// LaunchFromDevice makes child kernels of the kernel tasks that are not lifted, where CUDA allows it.
 	LaunchFromDevice bool
@@ -115,6 +122,8 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	b.locateBuffers()
 	b.addLongArgs()
 	b.addFamilies()
+	b.addSlots()
+	b.noteWholeBodies()
 	return b, b.addLoops()
 }
 
@@ -218,6 +227,9 @@ func (b *Builder) KernelUsage() (*cuda.Binary, error) {
 
 // Finish generates the source, and returns the plan with the given summary.
 func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
+	if err := b.fitPackedKernels(); err != nil {
+		return nil, err
+	}
 	if b.Traced {
 		b.Helper(plan.ClockKernel, codegen.Entry{Header: "trace.cuh", Function: "read_clock", Parameters: "u64* reading"})
 	}

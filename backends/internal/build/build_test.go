@@ -101,6 +101,7 @@ func TestLayouts(t *testing.T) {
 	testenv.Layouts(t, nil, map[string]reflect.Type{
 		"Task":     reflect.TypeFor[Task](),
 		"Span":     reflect.TypeFor[backends.Span](),
+		"SpanSlot": reflect.TypeFor[backends.SpanSlot](),
 		"TraceLog": reflect.TypeFor[backends.TraceLog](),
 		"Loop":     reflect.TypeFor[loopRecord](),
 		"Family":   reflect.TypeFor[familyRecord](),

@@ -54,6 +54,9 @@ func NewCatalog(backend string, example *dag.Graph, facts plan.Facts, limits pla
 			return nil, err
 		}
 	}
+	if o.Specialise {
+		return nil, backends.Unsupportedf("specialise=true is only for a graph that does not change")
+	}
 	// A runtime runs each graph with its parameters' initial values.
 	example, err := example.Fix(dag.Initial(example.Parameters()))
 	if err != nil {

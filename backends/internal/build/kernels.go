@@ -27,7 +27,7 @@ type ownKernels struct {
 
 	lifter lifter
 	// lifted maps each lifted body to what lifting found out about its kernel.
-	lifted map[*dag.Body]*ptx.Lifted
+	lifted map[*dag.Body]*liftedKernel
 	tables argumentTables
 	// textures holds the stand-in buffer of each texture.
 	textures map[placedTexture]dag.BufferID
@@ -84,7 +84,7 @@ func (b *Builder) addOwnKernels(g *dag.Graph) (*dag.Graph, error) {
 	}
 	b.own = ownKernels{
 		lifter:         newLifter(b.Facts, g, b.options.forRuntime),
-		lifted:         map[*dag.Body]*ptx.Lifted{},
+		lifted:         map[*dag.Body]*liftedKernel{},
 		tables:         argumentTables{argsOf: map[dag.TaskID][]dag.Arg{}},
 		textures:       map[placedTexture]dag.BufferID{},
 		variableTables: map[symbol]plan.Pointer{},
@@ -119,7 +119,7 @@ func (b *Builder) addOwnKernels(g *dag.Graph) (*dag.Graph, error) {
 			var lifted *liftedKernel
 			lifted, reason = b.own.lifter.lift(t, b.kernelArgs(id, launch))
 			if reason == nil {
-				b.own.lifted[lifted.body] = lifted.Lifted
+				b.own.lifted[lifted.body] = lifted
 				hasWork = true
 				continue
 			}
@@ -142,6 +142,9 @@ func (b *Builder) addOwnKernels(g *dag.Graph) (*dag.Graph, error) {
 
 	if needsWork && !hasWork {
 		return nil, nothingToDoError(b.Plan.Notes)
+	}
+	if b.options.Specialise {
+		b.specialise(g.Len())
 	}
 	if b.options.Lift {
 		all := len(b.Compiled.Of)
@@ -258,10 +261,15 @@ func (b *Builder) untraced(id dag.TaskID) bool {
 }
 
 // Lifted returns what is known about the kernel that a task's body was lifted from, or nil if it was not lifted.
-func (b *Builder) Lifted(id dag.TaskID) *ptx.Lifted { return b.own.lifted[b.Graph.Task(id).Body] }
+func (b *Builder) Lifted(id dag.TaskID) *ptx.Lifted {
+	if lifted := b.own.lifted[b.Graph.Task(id).Body]; lifted != nil {
+		return lifted.Lifted
+	}
+	return nil
+}
 
 // paramsEnd returns the byte offset just past a kernel's own parameters. A traced kernel has two more, of 8 bytes each,
-// from the next multiple of 8: the address of the trace's log, and the task's ID.
+// from the next multiple of 8: where to write its spans, and the task's ID.
 func paramsEnd(k *kernels.Kernel) int {
 	if len(k.Params) == 0 {
 		return 0
@@ -333,17 +341,23 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 	for axis, f := range l.VariableGrid {
 		launch.VariableGrid[axis] = b.formulaID(f)
 	}
-	for _, word := range b.kernelArgs(id, l) {
+	launch.Args = b.planArgs(b.kernelArgs(id, l))
+	if b.own.modules[k.Module].traced {
+		launch.Args = append(launch.Args, plan.Arg{Pointer: b.spansOf(id)}, plan.Arg{Number: int(id)})
+	}
+	return launch
+}
+
+// planArgs returns the words of a kernel's parameters as a launch holds them.
+func (b *Builder) planArgs(words []dag.Arg) (args []plan.Arg) {
+	for _, word := range words {
 		arg := plan.Arg{Formula: b.formulaID(word.Formula())}
 		if r, isPointer := word.Ref(); isPointer {
 			arg.Pointer = b.bases.locate(r)
 		} else {
 			arg.Number = word.Int()
 		}
-		launch.Args = append(launch.Args, arg)
+		args = append(args, arg)
 	}
-	if b.own.modules[k.Module].traced {
-		launch.Args = append(launch.Args, plan.Arg{Pointer: plan.Log}, plan.Arg{Number: int(id)})
-	}
-	return launch
+	return args
 }

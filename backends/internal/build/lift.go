@@ -42,16 +42,19 @@ func newLifter(facts plan.Facts, g *dag.Graph, forRuntime bool) lifter {
 type liftKey struct {
 	kernel *dag.Kernel
 	ptx.Dimensions
+	// variant numbers the bodies that are specialised for the values of some arguments, from 1. It is 0 for the general body.
+	variant int
 }
 
 // liftKeyOf returns the key of a launch, given the ptx.GridWords of its grid.
 func liftKeyOf(l *dag.Launch, gridWords []uint64) liftKey {
-	return liftKey{l.Kernel, ptx.Dimensions{Block: l.Block, Rank: 1 + len(gridWords)}}
+	return liftKey{kernel: l.Kernel, Dimensions: ptx.Dimensions{Block: l.Block, Rank: 1 + len(gridWords)}}
 }
 
 // A liftedKernel is the result of lifting a kernel. If that failed, err says why.
 type liftedKernel struct {
 	*ptx.Lifted
+	key  liftKey
 	body *dag.Body
 	err  error
 }
@@ -96,7 +99,7 @@ func (l *lifter) lift(t *dag.Task, args []dag.Arg) (*liftedKernel, error) {
 	if slices.ContainsFunc(launch.VariableGrid[:len(gridWords)], func(f *dag.Formula) bool { return f != nil }) {
 		return nil, errors.New("its grid varies in a dimension other than its last")
 	}
-	lifted := l.liftOnce(liftKeyOf(launch, gridWords), k, module)
+	lifted := l.liftOnce(liftKeyOf(launch, gridWords), nil)
 	if lifted.err != nil {
 		return nil, lifted.err
 	}
@@ -113,14 +116,18 @@ func (l *lifter) lift(t *dag.Task, args []dag.Arg) (*liftedKernel, error) {
 	return lifted, nil
 }
 
-// liftOnce lifts a kernel's PTX, unless that has already been tried with the same key.
-func (l *lifter) liftOnce(key liftKey, k *kernels.Kernel, module *kernels.Module) *liftedKernel {
+// liftOnce lifts a kernel's PTX, unless that has already been tried with the same key. fields are those that
+// the key's variant takes as constants.
+func (l *lifter) liftOnce(key liftKey, fields map[int]uint32) *liftedKernel {
 	if lifted := l.lifted[key]; lifted != nil {
 		return lifted
 	}
+	k := l.facts.Compiled.Of[key.kernel]
+	module := l.facts.Compiled.Modules[k.Module]
 	name := fmt.Sprintf("lifted%d_%s", len(l.lifted), notInIdentifiers.ReplaceAllString(k.Name, "_"))
-	lifted := &liftedKernel{body: &dag.Body{Name: name, EndPointers: true}}
-	lifted.Lifted, lifted.err = module.PTX.Lift(k.Symbol, name, key.Dimensions, l.constantLoads[k])
+	lifted := &liftedKernel{key: key, body: &dag.Body{Name: name, EndPointers: true}}
+	known := ptx.Known{ConstantLoads: l.constantLoads[k], Fields: fields}
+	lifted.Lifted, lifted.err = module.PTX.Lift(k.Symbol, name, key.Dimensions, known)
 	if lifted.err == nil {
 		lifted.body.Source = lifted.Source
 	}

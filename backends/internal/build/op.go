@@ -2,6 +2,8 @@ package build
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/backends/internal/segment"
@@ -46,13 +48,17 @@ func (b *Builder) TaskOp(id dag.TaskID) plan.Op {
 		launch.VariableGrid[0] = b.formulaID(f)
 	}
 	// A record that varies is passed by value, which needs no upload.
-	if b.options.StoreRecords && blocks <= b.Device.SMs && !b.varies(id) {
+	switch {
+	case b.options.StoreRecords && blocks <= b.Device.SMs && !b.varies(id):
 		if b.storedRecords == 0 {
 			b.storedRecords = b.addTasksExcept(b.varies)
 		}
 		launch.Kernel = b.OneOf(storedTaskEntry, id)
 		launch.Args = []plan.Arg{{Pointer: b.storedRecords.Add(int(id) * TaskBytes)}, gate}
-	} else {
+	case b.Lifted(id) != nil && len(t.Args) <= maxPassedArgs && len(b.Kernels) < codegen.KernelLimit:
+		b.launchLifted(id, launch)
+		launch.Args = append(launch.Args, gate)
+	default:
 		launch.Kernel = b.OneOf(TaskEntry, id)
 		launch.Args = append(b.RecordAsArgs(id), gate)
 	}
@@ -106,6 +112,8 @@ func (b *Builder) planCopy(c *dag.Copy) *plan.Copy {
 // kernel task that the device cannot launch, and for a loop that the host controls or that holds such a task.
 func (b *Builder) IssuedByHost(id dag.TaskID) bool {
 	switch t := b.Graph.Task(id); {
+	case b.options.Whole[id] != nil:
+		return true
 	case t.Kind() == dag.LoopTask:
 		return b.loops.issuedByHost[id]
 	case t.Kind() == dag.KernelTask && b.options.Repeater == RepeatByDeviceGraphs:
@@ -125,4 +133,15 @@ func (b *Builder) Segments() segment.Segments {
 		repeatsGenerations := t.Spawns > 0 && b.options.Repeater == RepeatByDeviceGraphs
 		return t.Kind() == dag.LoopTask || repeatsGenerations
 	})
+}
+
+// noteWholeBodies adds a note for each body that the host launches by itself because of Options.Whole.
+func (b *Builder) noteWholeBodies() {
+	noted := map[*dag.Body]bool{}
+	for _, id := range slices.Sorted(maps.Keys(b.options.Whole)) {
+		if body := b.Graph.Task(id).Body; body != nil && !noted[body] {
+			noted[body] = true
+			b.notef("body %s is launched as its own kernel, by the host: %v", body.Name, b.options.Whole[id])
+		}
+	}
 }

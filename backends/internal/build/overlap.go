@@ -3,6 +3,7 @@ package build
 import (
 	"math"
 
+	"github.com/dagbench/dagbench/internal/compile/ptx"
 	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/spec"
 )
@@ -86,6 +87,9 @@ func (b *Builder) overlapLaunch(l *plan.Launch, time float64) {
 	l.Overlap = b.shouldOverlap(l.Grid.Count(), time)
 	if l.Overlap {
 		setOverlapBits(l, waitAndRelease)
+	}
+	if l.Overlap && l.Grid.Count() > ptx.MaxReleasingBlocks {
+		setOverlapBits(l, waitOnly)
 	}
 }
 

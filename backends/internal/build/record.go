@@ -7,22 +7,24 @@ import (
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/compile/codegen"
+	"github.com/dagbench/dagbench/internal/data/arith"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
 // A Task is the record that describes a task to the device. It mirrors the Task of task.cuh, which explains the fields.
 // Another record may embed it, as its first field. In a job, its pointers hold device addresses.
 type Task struct {
-	id            uint32
-	body, threads uint16
-	extent, argc  uint32
-	size, lengths plan.Pointer
-	inner         uint32
-	unit          uint32
-	grain, spawns uint16
-	blocks        uint32
-	longArgs      plan.Pointer
-	args          [codegen.InlineArgs]uint64
+	id               uint32
+	body, threads    uint16
+	extent, argc     uint32
+	size, lengths    plan.Pointer
+	inner            uint32
+	unit             uint32
+	grain            uint16
+	spawns, hasSlots uint8
+	blocks           uint32
+	longArgs         plan.Pointer
+	args             [codegen.InlineArgs]uint64
 }
 
 // TaskBytes is the size of a Task.
@@ -93,6 +95,10 @@ func (b *Builder) TaskRecord(id dag.TaskID) (r Task) {
 		r.blocks = uint32(b.FamilyBlocks[id])
 		r.lengths = b.loops.families[id] // a union on the device
 	}
+	if slots := b.slots[id]; slots != 0 {
+		r.hasSlots = 1
+		r.lengths = slots // the same union
+	}
 	return r
 }
 
@@ -125,6 +131,7 @@ func (b *Builder) listWords(table *plan.Table, args []dag.Arg, firstWord int) {
 }
 
 // addLongArgs adds one table for all the argument lists that do not fit in their records, if there are any.
+// Each list is padded to a multiple of 16 bytes, so that it can be copied in pieces of that size.
 func (b *Builder) addLongArgs() {
 	b.longArgs = map[dag.TaskID]plan.Pointer{}
 	start := plan.InTable(len(b.Plan.Tables))
@@ -138,7 +145,7 @@ func (b *Builder) addLongArgs() {
 		first := len(words)
 		b.longArgs[id] = start.Add(8 * first)
 		b.listWords(&table, t.Args, first)
-		words = append(words, make([]uint64, len(t.Args))...)
+		words = append(words, make([]uint64, arith.RoundUp(len(t.Args), 2))...)
 		b.bases.encode(words[first:], t.Args)
 	}
 	if len(words) > 0 {
@@ -147,6 +154,9 @@ func (b *Builder) addLongArgs() {
 		b.AddTable(table)
 	}
 }
+
+// LongArgs returns the pointer to the arguments of a task that has too many for its record, or else null.
+func (b *Builder) LongArgs(id dag.TaskID) plan.Pointer { return b.longArgs[id] }
 
 // A taskHolder is a Task, or a record that embeds one as its first field.
 type taskHolder interface{ task() Task }

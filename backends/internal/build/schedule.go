@@ -27,7 +27,7 @@ func (b *Builder) ScheduleSegments(segments segment.Segments, start func(segment
 	for i, s := range segments.List {
 		tasks := segments.Tasks(s)
 		if b.IssuedByHost(tasks[0]) {
-			ops[i] = b.hostOp(tasks[0])
+			ops[i] = b.TaskOp(tasks[0])
 			continue
 		}
 		ops[i], err = start(s)

@@ -145,7 +145,8 @@ func (t *Timeline) checkRanOnce(id dag.TaskID) error {
 		if s.Blocks == 0 || s.Block > seen {
 			break
 		}
-		if s.Block < seen {
+		// A block that has a slot adds to its Blocks each time that it runs.
+		if s.Block < seen || s.Blocks > want {
 			return t.errorf(id, "block %d ran more than once", s.Block)
 		}
 		seen++

@@ -69,9 +69,12 @@ func timelineOf(t *testing.T, b *dag.Builder, spans ...backends.Span) *Timeline 
 func TestImpossibleTraces(t *testing.T) {
 	second := span(1, 1, 2)
 	second.Block = 1
+	twiceInItsSlot := span(1, 1, 2)
+	twiceInItsSlot.Blocks = 2
 	for want, spans := range map[string][]backends.Span{
 		"it never ran":               {span(0, 0, 1)},
 		"block 0 ran more than once": {span(0, 0, 1), span(1, 1, 2), span(1, 2, 3)},
+		"ran more than once":         {span(0, 0, 1), twiceInItsSlot},
 		"block 0 of 1 never ran":     {span(0, 0, 1), second},
 		"more than its 1 blocks":     {span(0, 0, 1), span(1, 1, 2), second},
 		"before its predecessor":     {span(0, 0, 2), span(1, 1, 3)},

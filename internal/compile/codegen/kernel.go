@@ -52,17 +52,20 @@ const Unbounded = -1
 func (k *Kernel) BoundThreads() int { return cmp.Or(k.MaxThreads, k.Threads*k.Workers) }
 
 // WorkerShared returns the distance in bytes between the shared memory of two workers in a block.
-func (k *Kernel) WorkerShared() int {
-	const alignment = 16
-	return (k.Shared + alignment - 1) &^ (alignment - 1)
-}
+func (k *Kernel) WorkerShared() int { return WorkerShared(k.Shared) }
+
+// SharedAlignment is the alignment in bytes of each worker's shared memory.
+const SharedAlignment = 16
+
+// WorkerShared returns the distance in bytes between the shared memory of two workers that each need that many.
+func WorkerShared(bytes int) int { return (bytes + SharedAlignment - 1) &^ (SharedAlignment - 1) }
 
 // These limits keep the time to compile about linear in the number of bodies.
 const (
 	// Once a module has mixtureLimit kernels, every further mixture of bodies uses one kernel with all the bodies.
 	mixtureLimit = 12
-	// Once a module has kernelLimit kernels, a plain body shares a kernel with the other plain bodies of its group.
-	kernelLimit = 192
+	// Once a module has KernelLimit kernels, a plain body shares a kernel with the other plain bodies of its group.
+	KernelLimit = 192
 	// A kernel with more than maxInlinedBodies bodies calls one function per group, in place of inlining them all.
 	maxInlinedBodies = 192
 	// A group is bodiesPerGroup consecutive bodies.
@@ -90,7 +93,7 @@ func (m *Module) OneOf(entry Entry, tasks ...dag.TaskID) int {
 	switch {
 	case tooManyMixtures || len(bodies) > maxInlinedBodies:
 		bodies = m.allBodies()
-	case len(m.Kernels) >= kernelLimit && m.bodies[bodies[0]].Form == plain:
+	case len(m.Kernels) >= KernelLimit && m.bodies[bodies[0]].Form == plain:
 		bodies = m.plainBodiesInGroup(bodies[0] / bodiesPerGroup)
 	}
 
@@ -111,6 +114,15 @@ func (m *Module) Fused(entry Entry, tasks []dag.TaskID) int {
 	return m.kernelFor(entry, "Fused<"+typeList(bodies)+">", bodies, tasks)
 }
 
+// Packed returns the index of a kernel whose blocks hold up to that many workers for exactly such a task. It adds the
+// kernel if the module does not have it yet.
+func (m *Module) Packed(entry Entry, task dag.TaskID, workers int) int {
+	bodies := m.bodiesOf([]dag.TaskID{task})
+	t := m.Graph.Task(task)
+	k := Kernel{Entry: entry, Bodies: "OneOf<" + typeList(bodies) + ">", Threads: t.Threads, Shared: t.Shared, Workers: workers}
+	return m.findOrAdd(k, bodies)
+}
+
 // Shape returns the threads and the bytes of shared memory of the smallest block that can run each of the tasks.
 func (m *Module) Shape(tasks []dag.TaskID) (threads, shared int) {
 	for _, id := range tasks {
@@ -125,7 +137,13 @@ func (m *Module) Shape(tasks []dag.TaskID) (threads, shared int) {
 // enough shared memory for the tasks.
 func (m *Module) kernelFor(entry Entry, bodiesType string, bodies []int, tasks []dag.TaskID) int {
 	threads, shared := m.Shape(tasks)
-	k := Kernel{Entry: entry, Bodies: bodiesType, Threads: threads, Workers: 1}
+	n := m.findOrAdd(Kernel{Entry: entry, Bodies: bodiesType, Threads: threads, Workers: 1}, bodies)
+	m.Kernels[n].Shared = max(m.Kernels[n].Shared, shared)
+	return n
+}
+
+// findOrAdd returns the index of the kernel with k's fields, and adds and names it if there is none.
+func (m *Module) findOrAdd(k Kernel, bodies []int) int {
 	n, ok := m.kernelOf[k]
 	if !ok {
 		n = len(m.Kernels)
@@ -133,7 +151,6 @@ func (m *Module) kernelFor(entry Entry, bodiesType string, bodies []int, tasks [
 		k.Name = m.kernelName(n, bodies)
 		m.Kernels = append(m.Kernels, k)
 	}
-	m.Kernels[n].Shared = max(m.Kernels[n].Shared, shared)
 	return n
 }
 

@@ -36,9 +36,18 @@ const (
 type formedBody struct {
 	*dag.Body
 	Form Form
-	// LongArgs is set if any task of this body has more than InlineArgs arguments.
-	LongArgs bool
+	// LongArgs says how often a task of this body has more than InlineArgs arguments.
+	LongArgs frequency
 }
+
+// A frequency is an enumerator in bodies.cuh.
+type frequency string
+
+const (
+	never     frequency = "kNever"
+	sometimes frequency = "kSometimes"
+	always    frequency = "kAlways"
+)
 
 // A Module is the CUDA source for one graph on one backend.
 type Module struct {
@@ -78,10 +87,17 @@ func NewModule(prefix string, g *dag.Graph, nested Form) *Module {
 // numberBodies fills in m.bodies and m.bodyOf.
 func (m *Module) numberBodies() {
 	g := m.Graph
-	longArgs := map[*dag.Body]bool{}
+	longArgs := map[*dag.Body]frequency{}
 	for id := range dag.TaskID(g.Len()) {
-		if t := g.Task(id); len(t.Args) > InlineArgs {
-			longArgs[t.Body] = true
+		t := g.Task(id)
+		own := never
+		if len(t.Args) > InlineArgs {
+			own = always
+		}
+		if earlier := longArgs[t.Body]; earlier == "" {
+			longArgs[t.Body] = own
+		} else if earlier != own {
+			longArgs[t.Body] = sometimes
 		}
 	}
 
@@ -137,13 +153,15 @@ func (m *Module) addGraphSettings() {
 	// A planner turns these on if it uses programmatic dependent launch, or issues a loop's iterations ahead.
 	m.Flag("kOverlap", false)
 	m.Flag("kAhead", false)
+	// A planner turns this off if every task has slots for its spans. See trace.cuh.
+	m.Flag("kLogsTasks", true)
 }
 
 // ForAnyTask makes the code fit for tasks that are not in the graph, as a runtime needs: a task may then have any number
 // of arguments, be device-sized, and have any block size up to its kernel's.
 func (m *Module) ForAnyTask() {
 	for i := range m.bodies {
-		m.bodies[i].LongArgs = true
+		m.bodies[i].LongArgs = sometimes
 	}
 	m.Flag("kDeviceSized", true)
 	m.Flag("kOneBlockSize", false)

@@ -120,7 +120,7 @@ func nonCoherentTypes(t *testing.T, g *dag.Graph) string {
 	set, err := kernels.Compile(g, testenv.Toolkit(t), kernels.Options{Arch: 90})
 	must(t, err)
 	k := set.Of[g.Task(0).Launch.Kernel]
-	lifted, err := set.Modules[k.Module].PTX.Lift(k.Symbol, "body", ptx.Dimensions{Rank: 1}, set.ConstantLoads[k])
+	lifted, err := set.Modules[k.Module].PTX.Lift(k.Symbol, "body", ptx.Dimensions{Rank: 1}, ptx.Known{ConstantLoads: set.ConstantLoads[k]})
 	must(t, err)
 	var types []string
 	for _, match := range nonCoherentLoad.FindAllStringSubmatch(lifted.Source, -1) {

@@ -118,9 +118,12 @@ type Kernel struct {
 	code cubin.Kernel
 }
 
-// ThreadsByRegisters returns the number of the kernel's threads for which an SM has registers.
-func (k *Kernel) ThreadsByRegisters() int {
-	return registersPerBlock / arith.RoundUp(max(k.code.Registers, 1), registerUnit)
+// Registers returns the number of registers that each of the kernel's threads uses.
+func (k *Kernel) Registers() int { return k.code.Registers }
+
+// ThreadsByRegisters returns the number of threads for which an SM has registers, if each uses that many.
+func ThreadsByRegisters(registers int) int {
+	return registersPerBlock / arith.RoundUp(max(registers, 1), registerUnit)
 }
 
 // A Param locates a parameter in the bytes that a launch passes to its kernel.

@@ -407,7 +407,7 @@ __global__ void k(long* p, Map m) { *p = m.words[0]; }`)}
 	if words := k.Words(&l, nil); len(words) != 14 || words[5] != dag.Int(0) || words[6] != dag.Int(7) {
 		t.Errorf("got %v; want the struct at byte 48", words)
 	}
-	_, err = set.Modules[0].PTX.Lift(k.Symbol, "f", ptx.Dimensions{Rank: 1}, nil)
+	_, err = set.Modules[0].PTX.Lift(k.Symbol, "f", ptx.Dimensions{Rank: 1}, ptx.Known{})
 	if !mentions(err, "aligned to more than 16") {
 		t.Errorf("lifting, which would read it at byte 64, gave %v", err)
 	}

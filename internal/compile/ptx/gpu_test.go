@@ -23,7 +23,10 @@ import (
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
-var liftingBackends = []string{"fused", "persistent", "dynpar:mode=ordered,lift=true", "dynpar:mode=ahead,lift=true"}
+var liftingBackends = []string{
+	"fused", "persistent:mode=static", "persistent:mode=chains,specialise=true", "graphs:lift=true,specialise=true,pack=true",
+	"dynpar:mode=ordered,lift=true", "dynpar:mode=ahead,lift=true",
+}
 
 // verifyLifted compares g's outputs on the backends that lift with the outputs of its kernels as they were written.
 // With allLift set, every kernel must be lifted.

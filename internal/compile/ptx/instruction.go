@@ -30,6 +30,11 @@ func hasModifier(modifiers, wanted []string) bool {
 	return slices.ContainsFunc(modifiers, func(m string) bool { return oneOf(m, wanted...) })
 }
 
+// isFusible reports whether the assembler may fuse the instruction into a multiply-add, if it is a mul, an add or a sub.
+func (in *instruction) isFusible() bool {
+	return in.has("f16", "f16x2", "bf16", "bf16x2", "f32", "f64") && !in.has("rn", "rz", "rm", "rp")
+}
+
 // opcode returns the op with its modifiers, such as ld.global.f32.
 func (in *instruction) opcode() string {
 	return strings.Join(append([]string{in.op}, in.modifiers...), ".")

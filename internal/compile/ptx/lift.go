@@ -2,6 +2,7 @@ package ptx
 
 import (
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ const (
 	workerSharedAlign = 16
 	// argWordBytes is the size of each of a task's arguments, which a body reads from Ctx::args_.
 	argWordBytes = 8
+	// fieldBytes is the size of a field, which is half of such an argument.
+	fieldBytes = 4
 	// maxShortRunningLines is the length of the longest body that counts as short-running, in lines of PTX.
 	maxShortRunningLines = 200
 )
@@ -41,6 +44,16 @@ func (d Dimensions) threads() int { return d.Block[0] * d.Block[1] * d.Block[2] 
 // hasPartialWarp reports whether the block's last warp has fewer than 32 threads.
 func (d Dimensions) hasPartialWarp() bool { return d.threads()%warpSize != 0 }
 
+// Known is what the caller of Lift promises about every task that will run the body.
+type Known struct {
+	// ConstantLoads are the non-coherent loads whose memory nothing writes while a kernel with the body runs. They are
+	// indices among the kernel's Instructions. All other non-coherent loads become ordinary loads.
+	ConstantLoads []int
+	// Fields holds the values of some of the task's arguments, which become constants in the body. Field 2n is the low
+	// half of argument n, and field 2n+1 is the high half.
+	Fields map[int]uint32
+}
+
 // Lifted is a kernel that has been turned into a body.
 //
 // A task that runs the body has the block's threads, rounded up to whole warps, and the grid's blocks, numbered with x
@@ -53,6 +66,11 @@ type Lifted struct {
 	Shared int
 	// Variables are the symbols of the __device__ and __constant__ variables that the body uses, except for string literals.
 	Variables []string
+	// Fields lists, in ascending order, the fields of the task's arguments that are worth making constants and cannot then change
+	// the rounding. See Known.Fields.
+	Fields []int
+	// UsesBarrier is set if the body uses the hardware barrier of its Ctx.
+	UsesBarrier bool
 	// ShortRunning is set if the body is short and has no loop, so that a block takes about as long as its loads do.
 	ShortRunning bool
 }
@@ -75,10 +93,7 @@ func GridWords(grid [3]int) []uint64 {
 
 // Lift turns the kernel with the given symbol into a body called function, for launches with the given dimensions.
 // An error says why the kernel cannot be lifted, in which case it must be launched as its own kernel.
-//
-// Non-coherent loads become ordinary loads, except for constantLoads. Those are indices among the kernel's Instructions,
-// and the caller promises that nothing writes the memory that they read while a kernel with the body runs.
-func (m *Module) Lift(symbol, function string, dims Dimensions, constantLoads []int) (*Lifted, error) {
+func (m *Module) Lift(symbol, function string, dims Dimensions, known Known) (*Lifted, error) {
 	if m.Kernel(symbol) == nil {
 		return nil, fmt.Errorf("the PTX has no kernel %s", symbol)
 	}
@@ -92,12 +107,14 @@ func (m *Module) Lift(symbol, function string, dims Dimensions, constantLoads []
 	}
 
 	l := newLifter(m, m.functions[symbol], dims)
-	for _, i := range constantLoads {
+	l.knownFields = known.Fields
+	for _, i := range known.ConstantLoads {
 		l.constantLoads[&l.kernel.code[i]] = true
 	}
 	if err := l.flatten(); err != nil {
 		return nil, err
 	}
+	unrolled := len(known.Fields) > 0 && l.fold()
 	l.code = keepBlockStrideLoopsRolled(l.code, l.blockSizeRegisters)
 
 	flow, err := newFlowGraph(l.code)
@@ -113,8 +130,9 @@ func (m *Module) Lift(symbol, function string, dims Dimensions, constantLoads []
 	}
 
 	lifted := l.wrapInFunction(function, lines)
+	lifted.Fields = l.foldableFields(flow)
 	usualLines := len(lines) - flow.countErrorInstructions()
-	lifted.ShortRunning = usualLines <= maxShortRunningLines && !flow.hasBackwardBranch()
+	lifted.ShortRunning = usualLines <= maxShortRunningLines && !unrolled && !flow.hasBackwardBranch()
 	return lifted, nil
 }
 
@@ -127,6 +145,11 @@ type lifter struct {
 	params layout
 	// constantLoads holds the kernel's loads that stay non-coherent.
 	constantLoads map[*statement]bool
+	// knownFields is Known.Fields, and readFields holds the fields that the body reads by value.
+	knownFields map[int]uint32
+	readFields  map[int]bool
+	// fieldsOf holds the first and the last field of each asm input that is a parameter.
+	fieldsOf map[string][]int
 
 	code []instruction
 	// declarations are the .reg, .local and .extern lines that code needs.
@@ -146,8 +169,11 @@ type lifter struct {
 
 	// inputs are the asm statement's input operands, in C++.
 	inputs []string
-	// variables becomes Lifted.Variables.
+	// inputValues holds the ranges that are known of those.
+	inputValues knownValues
+	// variables and usesBarrier become those fields of Lifted.
 	variables    []string
+	usesBarrier  bool
 	staticShared layout
 	// dynamicSharedAlign is the alignment of the kernel's dynamic shared memory, or zero if it uses none.
 	dynamicSharedAlign int
@@ -160,6 +186,9 @@ func newLifter(m *Module, kernel *function, dims Dimensions) *lifter {
 		dims:               dims,
 		params:             newLayout(kernel.params),
 		constantLoads:      map[*statement]bool{},
+		readFields:         map[int]bool{},
+		fieldsOf:           map[string][]int{},
+		inputValues:        knownValues{},
 		zeroing:            map[string]string{},
 		locals:             map[localSlot]string{},
 		blockSizeRegisters: map[string]bool{},
@@ -230,6 +259,38 @@ func keepBlockStrideLoopsRolled(code []instruction, blockSizeRegisters map[strin
 	return marked
 }
 
+// argument returns a C++ expression whose low bytes are the size bytes at an offset in the task's arguments. The offset
+// must be a multiple of the size.
+func (l *lifter) argument(offset, size int) string {
+	word := offset / argWordBytes
+	loaded := fmt.Sprintf("c.args_[%d]", word)
+	var mask, constant uint64
+	for field := offset / fieldBytes; field*fieldBytes < offset+size; field++ {
+		l.readFields[field] = true
+		if value, known := l.knownFields[field]; known {
+			shift := field * fieldBytes % argWordBytes * 8
+			mask |= math.MaxUint32 << shift
+			constant |= uint64(value) << shift
+		}
+	}
+	if mask != 0 {
+		loaded = fmt.Sprintf("((%s & %#xull) | %#xull)", loaded, ^mask, constant)
+	}
+	return fmt.Sprintf("%s >> %d", loaded, offset%argWordBytes*8)
+}
+
+// knownArgument returns the value of the 4 or 8 bytes at an offset in the task's arguments, if it is known and is small
+// enough for a valueRange.
+func (l *lifter) knownArgument(offset, size int) (valueRange, bool) {
+	low, known := l.knownFields[offset/fieldBytes]
+	value := exactly(int64(int32(low)))
+	if size == argWordBytes {
+		high, highKnown := l.knownFields[offset/fieldBytes+1]
+		return value, known && highKnown && high == uint32(value.lo>>32)
+	}
+	return value, known && size == fieldBytes
+}
+
 // firstGridWord returns the index of the task's first argument after the kernel's parameters.
 func (l *lifter) firstGridWord() int {
 	return arith.RoundUp(l.params.size, argWordBytes) / argWordBytes
@@ -237,6 +298,19 @@ func (l *lifter) firstGridWord() int {
 
 // firstVariableWord returns the index of the task's argument that holds the address of the first of Lifted.Variables.
 func (l *lifter) firstVariableWord() int { return l.firstGridWord() + l.dims.Rank - 1 }
+
+// indexInput is indexExpression, but returns an asm input, and notes its range.
+func (l *lifter) indexInput(register string, axis int) (input string, varies bool) {
+	expression, varies := l.indexExpression(register, axis)
+	input = l.input(4, "%s", expression)
+	switch extent := int64(l.dims.Block[axis]); register {
+	case "%ntid":
+		l.inputValues[input] = exactly(extent)
+	case "%tid":
+		l.inputValues[input] = valueRange{0, extent - 1}
+	}
+	return input, varies
+}
 
 // indexExpression returns a C++ expression for one axis of %tid, %ntid, %ctaid or %nctaid, and reports whether its value
 // differs between the threads of a block. The expression uses the variables that wrapInFunction defines.
@@ -275,10 +349,10 @@ func (l *lifter) indexExpression(register string, axis int) (expression string, 
 }
 
 // divideGridFormat is C++ that divides the block's linear index, and the number of blocks, by one dimension of the grid.
-// Its arguments are that axis, the next axis, and the index of the task's argument from GridWords.
-const divideGridFormat = `  const unsigned extent%[1]d = c.args_[%[3]d] >> 32, shift%[1]d = 32 - __clz(extent%[1]d - 1);
-  [[maybe_unused]] const unsigned block%[2]d = __umulhi(2 * block%[1]d, c.args_[%[3]d]) >> shift%[1]d;
-  [[maybe_unused]] const unsigned blocks%[2]d = __umulhi(2 * blocks%[1]d, c.args_[%[3]d]) >> shift%[1]d;
+// Its arguments are that axis, the next axis, and the expression for the task's argument from GridWords.
+const divideGridFormat = `  const unsigned extent%[1]d = %[3]s >> 32, shift%[1]d = 32 - __clz(extent%[1]d - 1);
+  [[maybe_unused]] const unsigned block%[2]d = __umulhi(2 * block%[1]d, %[3]s) >> shift%[1]d;
+  [[maybe_unused]] const unsigned blocks%[2]d = __umulhi(2 * blocks%[1]d, %[3]s) >> shift%[1]d;
 `
 
 // wrapInFunction returns a body whose source is a C++ function around one asm statement with the given lines of PTX.
@@ -292,7 +366,7 @@ func (l *lifter) wrapInFunction(function string, lines []string) *Lifted {
 	fmt.Fprintf(&s, "__device__ __forceinline__ void %s(const Ctx& c) {\n", function)
 	s.WriteString("  [[maybe_unused]] const unsigned block0 = c.block, blocks0 = c.blocks;\n")
 	for axis := range l.dims.Rank - 1 {
-		fmt.Fprintf(&s, divideGridFormat, axis, axis+1, l.firstGridWord()+axis)
+		fmt.Fprintf(&s, divideGridFormat, axis, axis+1, l.argument((l.firstGridWord()+axis)*argWordBytes, argWordBytes))
 	}
 	if len(l.staticShared.offsets) > 0 || l.dynamicSharedAlign > 0 {
 		start := "unsigned(__cvta_generic_to_shared(c.shared_))"
@@ -307,5 +381,10 @@ func (l *lifter) wrapInFunction(function string, lines []string) *Lifted {
 		fmt.Fprintf(&s, "      %q\n", line+"\n")
 	}
 	fmt.Fprintf(&s, "      :\n      : %s\n      : \"memory\");\n}\n", strings.Join(l.inputs, ",\n        "))
-	return &Lifted{Source: s.String(), Shared: padding + staticBytes, Variables: l.variables}
+	return &Lifted{
+		Source:      s.String(),
+		Shared:      padding + staticBytes,
+		Variables:   l.variables,
+		UsesBarrier: l.usesBarrier,
+	}
 }

@@ -27,7 +27,7 @@ func compile(t *testing.T, source string) *ptx.Module {
 
 func lift(t *testing.T, m *ptx.Module, symbol string, dims ptx.Dimensions) *ptx.Lifted {
 	t.Helper()
-	lifted, err := m.Lift(symbol, symbol+"_body", dims, nil)
+	lifted, err := m.Lift(symbol, symbol+"_body", dims, ptx.Known{})
 	if err != nil {
 		t.Fatalf("%s: %v", symbol, err)
 	}
@@ -174,7 +174,7 @@ func TestLiftSaysWhyItRefuses(t *testing.T) {
 	}
 	m := compileKernels(t, len(cases), func(i int) string { return cases[i].text })
 	for i, c := range cases {
-		_, err := m.Lift(fmt.Sprint("k", i), "f", ptx.Dimensions{Block: [3]int{60}, Rank: 1}, nil)
+		_, err := m.Lift(fmt.Sprint("k", i), "f", ptx.Dimensions{Block: [3]int{60}, Rank: 1}, ptx.Known{})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.text, err, c.want)
 		}
@@ -201,7 +201,7 @@ func TestLiftRefusesUnusualPTX(t *testing.T) {
 		"vote.any.pred":               ".entry k { .reg .pred p; vote.any.pred p, p; }",
 		"line 4 of its PTX":           `.entry k { .reg .b32 r; mov.b32 r, "); evil(); ("; }`,
 	} {
-		_, err := parse(t, header+text).Lift("k", "f", ptx.Dimensions{Rank: 1}, nil)
+		_, err := parse(t, header+text).Lift("k", "f", ptx.Dimensions{Rank: 1}, ptx.Known{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -115,9 +115,7 @@ func (l *lifter) rewriteOperand(f *frame, s *statement, in *instruction, tokens 
 			if text == "%ntid" && len(in.writes) == 1 {
 				l.blockSizeRegisters[in.writes[0]] = true
 			}
-			var expression string
-			expression, varies = l.indexExpression(text, int(tokens[i].text[1]-'x'))
-			text = l.input(4, "%s", expression)
+			text, varies = l.indexInput(text, int(tokens[i].text[1]-'x'))
 		case d == nil && oneOf(text, safeSpecialRegisters...):
 			// An asm statement writes a literal % as %%.
 			text = "%" + text
@@ -284,9 +282,11 @@ func (l *lifter) addParamLoad(f *frame, s *statement, in instruction) error {
 			if !scalarRegister || !withinParams || cIntegerTypes[size] == "" || offset%size != 0 {
 				return l.operandError(s)
 			}
-			word := offset / argWordBytes
-			shift := offset % argWordBytes * 8
-			value := l.input(d.size, "(%s %s)(c.args_[%d] >> %d)", sign, cIntegerTypes[size], word, shift)
+			value := l.input(d.size, "(%s %s)(%s)", sign, cIntegerTypes[size], l.argument(offset, size))
+			l.fieldsOf[value] = []int{offset / fieldBytes, (offset + size - 1) / fieldBytes}
+			if r, known := l.knownArgument(offset, size); known && d.size == size {
+				l.inputValues[value] = r
+			}
 			register := l.rename(f, d, t.text)
 			l.code = append(l.code, instruction{
 				guard:     in.guard,

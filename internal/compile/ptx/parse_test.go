@@ -131,7 +131,7 @@ func TestTheWaitForEarlierKernelsFollowsOnlyThePrelude(t *testing.T) {
 		"mov.u64 r, %globaltimer;", "mul.f32 x, x, x;", "",
 	} {
 		text := parse(t, ".version 8.0\n.target sm_90\n.address_size 64\n"+prelude+rest+"}").WithDependentLaunch()
-		if !strings.Contains(text, prelude+"\ngriddepcontrol.wait;") {
+		if !strings.Contains(text, prelude+"\n{\n  .reg .pred few;") {
 			t.Errorf("got\n%s", text)
 		}
 	}
@@ -185,6 +185,7 @@ func TestTracingWritesOneSpanPerBlock(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			text := parse(t, header+kernel).WithTracing()
 			checkSpans(t, parse(t, text))
+			checkSlots(t, parse(t, text))
 			if _, err := testenv.Toolkit(t).CompileFile(cuda.File{Name: "traced.ptx", Text: text, Arch: 90}); err != nil {
 				t.Error(err)
 			}
@@ -234,6 +235,30 @@ func checkSpans(t *testing.T, m *ptx.Module) {
 	}
 }
 
+// checkSlots simulates the traced kernel k twice with the same slots, and checks that they reveal that.
+func checkSlots(t *testing.T, m *ptx.Module) {
+	const task, blocks = 7, 6
+	s := ptx.Simulator{Module: m, Rand: rand.New(rand.NewPCG(1, 2))}
+	slots := s.Allocate(make([]byte, (blocks+1)*int(unsafe.Sizeof(backends.SpanSlot{}))))
+	for run := uint32(1); run <= 2; run++ {
+		if err := s.Run("k", [3]int{1, 2, 3}, [3]int{11, 3, 2}, words(slots+ptx.SlotsTag, task)); err != nil {
+			t.Fatal(err)
+		}
+		for i, got := range unsafe.Slice((*backends.SpanSlot)(unsafe.Pointer(&s.Memory[slots])), blocks+1) {
+			var want backends.SpanSlot
+			if i < blocks {
+				want.Span = backends.Span{Task: task, Block: uint32(i), Blocks: run * blocks, Warps: uint8(3 * run), Resident: uint8(3 * run)}
+				want.Arrive = got.Arrive
+				want.Start = max(got.Start, got.Arrive)
+				want.End = max(got.End, got.Start+1)
+			}
+			if got != want {
+				t.Errorf("run %d, slot %d: got %+v, want %+v", run, i, got, want)
+			}
+		}
+	}
+}
+
 // FuzzParse checks that no text makes the parser or the rewrites panic, and that rewritten text can be parsed again.
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
@@ -274,7 +299,7 @@ l: div.s32 r2, r1, r0; and.b32 r3, r2, 7; shr.u32 r3, r3, r1; mad.wide.s32 a1, r
 				t.Error("a footprint leaves its allocation")
 			}
 
-			lifted, err := m.Lift(k.Symbol, "f", ptx.Dimensions{Block: [3]int{11, 3}, Rank: 2}, nil)
+			lifted, err := m.Lift(k.Symbol, "f", ptx.Dimensions{Block: [3]int{11, 3}, Rank: 2}, ptx.Known{})
 			if (lifted == nil) == (err == nil) {
 				t.Errorf("got %v and %v, want either a body or an error", lifted, err)
 			}

@@ -116,6 +116,7 @@ func (p *printer) printWithMaskRegister(in instruction) {
 
 // barrierOperands returns the barrier number and the thread count of the task's barrier.
 func (p *printer) barrierOperands() string {
+	p.usesBarrier = true
 	return fmt.Sprintf("%s, %d", p.input(4, "c.barrier_"), arith.RoundUp(p.dims.threads(), warpSize))
 }
 

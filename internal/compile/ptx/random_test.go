@@ -87,6 +87,10 @@ func (g generator) statement(depth int, converged bool) string {
 	k := 1 + g.IntN(20)
 	uniform := fmt.Sprintf("(u >> %d & 3)", k)
 	divergent := pick(g.Rand, fmt.Sprintf("(v >> %d & 3)", k), fmt.Sprint("t > ", 2*k), "t >= 32")
+	// Once the arguments are constants, folding knows these values, and a range of t.
+	fixed := fmt.Sprintf("(salt.words[%d] >> %d & 3)", k%3, k)
+	uniform = pick(g.Rand, uniform, fixed)
+	divergent = pick(g.Rand, divergent, divergent, "t < 24 * "+fixed)
 	switch kind := g.IntN(12); {
 	case kind == 0:
 		return pick(g.Rand,
@@ -149,12 +153,29 @@ func words(values ...uint64) []byte {
 	return data
 }
 
+// saltOf returns the bytes of a kernel's parameter salt.
+func saltOf(k randomKernel) []byte {
+	const saltBytes = 16
+	return randomBytes(rand.New(rand.NewPCG(uint64(len(k.source)), 3)), saltBytes)
+}
+
+// knownOf returns all the numbers among the arguments that simulate gives to a lifted kernel.
+func knownOf(k randomKernel) ptx.Known {
+	const saltField, gridField = 4, 10
+	fields := map[int]uint32{}
+	for first, data := range map[int][]byte{saltField: saltOf(k), gridField: words(ptx.GridWords(k.grid)...)} {
+		for i := range len(data) / 4 {
+			fields[first+i] = binary.LittleEndian.Uint32(data[4*i:])
+		}
+	}
+	return ptx.Known{Fields: fields}
+}
+
 // simulate runs a random kernel and returns its outputs. If lifted is not nil, m holds the kernel's worker instead.
 func simulate(t *testing.T, m *ptx.Module, k randomKernel, lifted *ptx.Lifted) []byte {
 	t.Helper()
 	const (
 		tableBytes = 32
-		saltBytes  = 16
 		totalBytes = 16
 	)
 	r := rand.New(rand.NewPCG(1, 2))
@@ -164,7 +185,7 @@ func simulate(t *testing.T, m *ptx.Module, k randomKernel, lifted *ptx.Lifted) [
 	table := s.Allocate(randomBytes(r, tableBytes))
 	out := s.Allocate(make([]byte, size+totalBytes))
 	total := out + uint64(size)
-	params := slices.Concat(words(in, out), randomBytes(r, saltBytes), words(total))
+	params := slices.Concat(words(in, out), saltOf(k), words(total))
 
 	var err error
 	if lifted == nil {
@@ -190,7 +211,16 @@ func TestRandomKernelsGiveTheSameOutputsWhenLifted(t *testing.T) {
 		var workers strings.Builder
 		bodies := make([]*ptx.Lifted, len(kernels))
 		for i, k := range kernels {
-			bodies[i] = lift(t, original, k.name, ptx.Dimensions{Block: k.block, Rank: 1 + len(ptx.GridWords(k.grid))})
+			var known ptx.Known
+			if i%2 == 1 {
+				known = knownOf(k)
+			}
+			var err error
+			dims := ptx.Dimensions{Block: k.block, Rank: 1 + len(ptx.GridWords(k.grid))}
+			bodies[i], err = original.Lift(k.name, k.name+"_body", dims, known)
+			if err != nil {
+				t.Fatalf("%s: %v", k.name, err)
+			}
 			workers.WriteString(workerSource(k.name, bodies[i]))
 			strategies[strategyOf(bodies[i])]++
 		}

@@ -2,6 +2,7 @@ package ptx
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -58,14 +59,34 @@ func (m *Module) Renamed(prefix string) string {
 	return m.applyEdits(edits)
 }
 
+// MaxReleasingBlocks is the size of the largest grid that lets the next kernel start before it has ended. Each block that
+// does so takes about twice as long to start, and a larger grid leaves the next kernel no room until it is nearly done.
+const MaxReleasingBlocks = 2048
+
+var dependentPrologue = fmt.Sprintf(`
+{
+  .reg .pred few;
+  .reg .b32 x, y, z;
+  .reg .b64 blocks;
+  mov.u32 x, %%nctaid.x;
+  mov.u32 y, %%nctaid.y;
+  mov.u32 z, %%nctaid.z;
+  mul.lo.u32 y, y, z;
+  mul.wide.u32 blocks, x, y;
+  setp.le.u64 few, blocks, %d;
+  griddepcontrol.wait;
+  @few griddepcontrol.launch_dependents;
+}
+`, MaxReleasingBlocks)
+
 // WithDependentLaunch returns the module's text with every kernel made ready for programmatic dependent launch. Each
-// kernel waits for the kernels before it, and then allows the next kernel to start. Only its prelude runs before that.
-// Non-coherent loads become ordinary loads, because the assembler may move a non-coherent load above the wait.
+// kernel waits for the kernels before it, and then allows the next kernel to start unless its grid exceeds
+// MaxReleasingBlocks. Only its prelude runs before that. Non-coherent loads become ordinary loads, because the assembler
+// may move a non-coherent load above the wait.
 func (m *Module) WithDependentLaunch() string {
-	const prologue = "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;\n"
 	var edits []edit
 	for _, k := range m.Kernels {
-		edits = append(edits, insertion(m.functions[k.Symbol].preludeEnd(), prologue))
+		edits = append(edits, insertion(m.functions[k.Symbol].preludeEnd(), dependentPrologue))
 	}
 	for _, f := range m.functions {
 		edits = append(edits, makeLoadsCoherent(f)...)

@@ -432,6 +432,8 @@ func (t *thread) execute() {
 		old := t.load(address, element)
 		t.store(address, element, old+t.operand(2))
 		t.setResult(old)
+	case s.op == "red" && t.has("add"):
+		t.store(t.operand(0), element, t.load(t.operand(0), element)+t.operand(1))
 	case s.op == "red" && t.has("max"):
 		t.store(t.operand(0), element, max(t.load(t.operand(0), element), t.operand(1)))
 	case s.op == "activemask":

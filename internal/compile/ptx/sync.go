@@ -140,9 +140,6 @@ func (s syncStrategy) check(g *flowGraph, dims Dimensions) error {
 // The assembler may fuse the two if neither has a rounding modifier, but only within one basic block, and a stop ends
 // the block.
 func (s syncStrategy) splitsMultiplyAdd(g *flowGraph) bool {
-	fusible := func(in *instruction) bool {
-		return in.has("f16", "f16x2", "bf16", "bf16x2", "f32", "f64") && !in.has("rn", "rz", "rm", "rp")
-	}
 	// These hold the products of the current basic block, from after and from before its latest stop.
 	var sinceStop, beforeStop []string
 	for i := range g.code {
@@ -153,9 +150,9 @@ func (s syncStrategy) splitsMultiplyAdd(g *flowGraph) bool {
 		case s.stopsAt(in):
 			beforeStop = append(beforeStop, sinceStop...)
 			sinceStop = nil
-		case in.op == "mul" && fusible(in):
+		case in.op == "mul" && in.isFusible():
 			sinceStop = append(sinceStop, in.writes...)
-		case oneOf(in.op, "add", "sub") && fusible(in):
+		case oneOf(in.op, "add", "sub") && in.isFusible():
 			for _, r := range in.reads {
 				if slices.Contains(beforeStop, r) && g.feedsOnlySums(r) {
 					return true

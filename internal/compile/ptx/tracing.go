@@ -14,6 +14,9 @@ var (
 	traceEnd string
 )
 
+// SlotsTag marks the address that a traced kernel is given as that of its slots.
+const SlotsTag = 1
+
 const (
 	kernelTraceParams = ".param .u64 dagbench_trace_log, .param .u64 dagbench_trace_task"
 	// A device function in which a thread may exit takes what traceEnd needs from its caller.
@@ -26,8 +29,9 @@ const (
 )
 
 // WithTracing returns the module's text with every kernel changed so that each of its blocks writes one backends.Span.
-// The kernels take two more .u64 parameters: the address of a backends.TraceLog, and the task's ID. They use no extra
-// shared memory, because a kernel may have none to spare.
+// The kernels take two more .u64 parameters. The first is the address of a backends.TraceLog, or else SlotsTag plus that
+// of a zeroed backends.SpanSlot per block. The second is the task's ID. The kernels use no extra shared memory,
+// because a kernel may have none to spare.
 //
 // A function whose address is taken must keep its parameters, so a thread that exits in it does not extend the span.
 func (m *Module) WithTracing() string {

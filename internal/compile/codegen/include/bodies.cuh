@@ -15,6 +15,9 @@ enum class Form {
   kGroup,  // not a body, but a BodyGroup
 };
 
+// How often a body's tasks have more than kInlineArgs arguments.
+enum : u32 { kNever, kSometimes, kAlways };
+
 // Returns the Ctx of one block of a task. with_args completes it.
 template <class S, class Worker>
 DAG_INLINE Ctx make_context(const Task& t, const Worker& w, u32 block, u32 blocks) {
@@ -25,6 +28,7 @@ DAG_INLINE Ctx make_context(const Task& t, const Worker& w, u32 block, u32 block
   c.threads = t.threads;
   c.argc = t.argc;
   c.args_ = t.args;
+  c.long_args_ = w.long_args(t);
   c.shared_ = w.shared();
   c.barrier_ = w.task_barrier;
   c.family_ = S::kSpawns && t.spawns ? t.family : nullptr;
@@ -35,7 +39,8 @@ DAG_INLINE Ctx make_context(const Task& t, const Worker& w, u32 block, u32 block
 // Points a Ctx at the task's arguments, if they do not fit in its record.
 template <class Body>
 DAG_INLINE Ctx with_args(const Task& t, Ctx c) {
-  if (Body::kLongArgs && t.argc > kInlineArgs) c.args_ = t.long_args;
+  if (Body::kLongArgs == u32(kAlways) || (Body::kLongArgs == u32(kSometimes) && t.argc > kInlineArgs))
+    c.args_ = c.long_args_;
   return c;
 }
 
@@ -134,9 +139,9 @@ DAG_INLINE void run_body(const Task& t, const Ctx& common, u32 extent) {
 }
 
 // Stands for any body with that kLongArgs, so that such bodies share one instance of with_args.
-template <bool kLongArgs_>
+template <u32 kLongArgs_>
 struct AnyBody {
-  enum : bool { kLongArgs = kLongArgs_ };
+  enum : u32 { kLongArgs = kLongArgs_ };
 };
 
 // Runs the body whose kNumber is `number`. The fold expression is an if-else chain over Others, which ends in Default.
@@ -158,7 +163,7 @@ template <u32 kNumber_, class... Bodies>
 struct BodyGroup {
   enum : u32 { kNumber = kNumber_ };
   static constexpr __device__ Form form() { return Form::kGroup; }
-  enum : bool { kLongArgs = false };
+  enum : u32 { kLongArgs = kNever };
   static __device__ __noinline__ void call(const Task& t, Ctx c, u32 extent) {
     run_numbered<Bodies...>(t.body, t, c, extent);
   }
@@ -176,7 +181,7 @@ struct OneOf {
   static DAG_INLINE void run(const Task& t, const Worker& w, u32 block, Size size, Tracer<S, Worker>& tracer,
                              const Spawned* spawned = nullptr) {
     if (!S::kOneBlockSize && w.thread >= t.threads) return;
-    tracer.begin();
+    tracer.begin(t, block, size.blocks);
     const u32 number = Default::form() == Form::kGroup ? t.body / S::kBodiesPerGroup : t.body;
     Ctx c = make_context<S>(t, w, block, size.blocks);
     if (spawned) {
@@ -184,7 +189,7 @@ struct OneOf {
       for (u32 i = 0; i < 4; i++) c.words[i] = spawned->words[i];
     }
     run_numbered<Default, Others...>(number, t, c, size.extent);
-    tracer.end(t.id, block, c.depth ? 0 : size.blocks, t.threads);
+    tracer.end(t, block, c.depth ? 0 : size.blocks);
   }
 };
 
@@ -211,9 +216,9 @@ struct Fused {
     c.fused_out_ = i + 1 < sizeof...(Bodies);
     c.in_ = in;
     c.out_ = out;
-    tracer.begin();
+    tracer.begin(t, block, size.blocks);
     Body::call(c);
-    tracer.end(t.id, block, size.blocks, t.threads);
+    tracer.end(t, block, size.blocks);
     // The next body reuses the shared memory.
     if (S::kUsesShared && c.fused_out_) c.sync();
   }
@@ -241,6 +246,29 @@ DAG_INLINE void run_block(const Task& t, const Worker& w, u32 block, Size size, 
         size = {slot.blocks, slot.blocks};
       }
       Bodies::run(t, w, block, size, tracer, t.spawns ? &slot : nullptr);
+    }
+  }
+}
+
+// Runs the block `first` of a task, which must have it, and every rotation.stride()-th block after it. Unless
+// rotation.has_shared() is false, there is a barrier between the blocks. Rotation's functions are called anew for each
+// block, so that their results need no registers meanwhile.
+template <class Bodies, class Rotation, class Taker, class S, class Worker>
+DAG_INLINE void run_rotation(const Task& t, const Worker& w, u32 first, const Rotation& rotation, Size size,
+                             Tracer<S, Worker>& tracer, Taker taker) {
+  if constexpr (S::kTraced && !S::kLogsTasks) {
+    // A span per block would slow short blocks down.
+    Tracer<Untraced<S>, Worker> untraced(w, 0);
+    tracer.begin(t, first, size.blocks, rotation.stride());
+    run_rotation<Bodies>(t, w, first, rotation, size, untraced, taker);
+    tracer.end(t, first, size.blocks);
+  } else {
+#pragma unroll 1
+    for (u32 block = first;;) {
+      run_block<Bodies>(t, w, block, size, tracer, taker);
+      block += rotation.stride();
+      if (block >= (S::kDeviceSized ? size.blocks : t.blocks)) break;
+      if (rotation.has_shared()) w.sync_task(t.threads);
     }
   }
 }

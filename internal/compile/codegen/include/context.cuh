@@ -71,7 +71,8 @@ struct Ctx {
   __device__ __forceinline__ size_t place(unsigned slot) const {
     return (size_t(slot) * blocks + block) * threads + thread;
   }
-  const unsigned long long* args_;  // one 8-byte word per argument
+  const unsigned long long* args_;       // one 8-byte word per argument
+  const unsigned long long* long_args_;  // takes the place of args_ if the task's record cannot hold them all
   unsigned char* shared_;
   unsigned barrier_;           // the number of the hardware barrier that sync uses
   bool fused_in_, fused_out_;  // whether get reads in_, and put writes out_, in place of the edge's buffer

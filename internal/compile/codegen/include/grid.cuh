@@ -43,7 +43,7 @@ DAG_INLINE bool loop_has_ended(u64 gate) {
 // load nor registers.
 template <class S, class Bodies, class Worker, bool kStored = false>
 DAG_INLINE void run_task(const Task& task, u64 gate) {
-  const u64 arrival = arrival_time<S>();
+  const u64 arrival = threadIdx.x < 32 ? arrival_time<S>() : 0;
   Worker w;
   w.task_barrier = 0;  // nothing else uses barrier 0 here, and an SM has a limited number of barriers
   Tracer<S, Worker> tracer(w, arrival);
@@ -54,6 +54,55 @@ DAG_INLINE void run_task(const Task& task, u64 gate) {
   const Size size = size_of<S>(task);
   if (S::kDeviceSized && blockIdx.x >= size.blocks) return tracer.leave();
   run_block<Bodies>(task, w, blockIdx.x, size, tracer, GenerationTaker{blockIdx.x, size.blocks});
+}
+
+// Runs one task of many short blocks on a grid of few, whose workers take its blocks in rotation. The hardware would
+// take longer to start those blocks than they take to run.
+template <class S, class Bodies, class Worker>
+DAG_INLINE void run_packed_task(const Task& task, u64 gate) {
+  struct Rotation {
+    DAG_INLINE u32 stride() const { return gridDim.x * (blockDim.x / Worker::kThreads); }
+    DAG_INLINE bool has_shared() const { return Worker::kShared > 0 || !Worker::kPacked; }
+  };
+  const u64 arrival = arrival_time<S>();
+  Worker w = Worker::uniform();
+  w.task_barrier = w.index % 16;  // a body that uses it has at most 16 workers per block
+  Tracer<S, Worker> tracer(w, arrival);
+  await_earlier_kernels<S>(overlap_of(gate), nullptr);
+  if (loop_has_ended<S>(gate) || w.block() >= task.blocks) return;
+  run_rotation<Bodies>(task, w, w.block(), Rotation{}, {task.blocks, task.blocks}, tracer, GenerationTaker{0, 0});
+}
+
+// The record of a lifted task, followed by the kWords arguments that it is too short for, if any. As a kernel's
+// parameter, it gives the body its arguments as cheaply as the original kernel had them.
+template <u32 kWords>
+struct alignas(16) LiftedTask {
+  u64 words[sizeof(Task) / 8 + kWords];
+};
+
+// Runs one lifted task, with run_packed_task if kPacked is set.
+template <class S, class Bodies, class Worker, bool kPacked = false, u32 kWords>
+DAG_INLINE void run_lifted_task(const LiftedTask<kWords>& lifted, u64 gate) {
+  if constexpr (S::kOverlap) {
+    // This brings the parameter into the constant cache before the wait. The sleep only keeps the loads.
+    constexpr u32 kWordsPerLine = 8;
+    u32 all = kNone;
+#pragma unroll
+    for (u32 i = 0; i < sizeof(lifted) / 8; i += kWordsPerLine) all &= u32(lifted.words[i]);
+    if (all == kNone) __nanosleep(0);
+  }
+  Task task = reinterpret_cast<const Task&>(lifted);
+  task.long_args = lifted.words + sizeof(Task) / 8;
+  if constexpr (kPacked) {
+    run_packed_task<S, Bodies, Worker>(task, gate);
+  } else {
+    run_task<S, Bodies, Worker>(task, gate);
+  }
+}
+
+template <class S, class Bodies, class Worker, u32 kWords>
+DAG_INLINE void run_packed_lifted_task(const LiftedTask<kWords>& lifted, u64 gate) {
+  run_lifted_task<S, Bodies, Worker, true>(lifted, gate);
 }
 
 // Runs one task whose record is in global memory.

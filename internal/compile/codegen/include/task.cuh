@@ -15,6 +15,7 @@ enum : u32 { kInlineArgs = 9 };       // the arguments that fit in a Task
 enum : u32 { kNestedThreads = 256 };  // the block size of every nested task
 
 struct Family;
+struct SpanSlot;
 
 // A task's record. It is one cache line, so that the first load from it brings in the arguments too.
 struct alignas(16) Task {
@@ -27,11 +28,13 @@ struct alignas(16) Task {
   union {
     const u32* lengths;  // if it is nested: the length of each item's inner loop, or null if they are equal
     Family* family;      // if it spawns
+    SpanSlot* slots;     // if has_slots is set: one per block (see trace.cuh)
   };
   u32 inner;  // the length of equal inner loops
   u32 unit;   // unit and grain turn an extent into blocks, in size_of
   u16 grain;
-  u16 spawns;            // 1 if it spawns
+  bool spawns;
+  bool has_slots;
   u32 blocks;            // the blocks for `extent`; if it spawns, the number of its takers (see family.cuh)
   const u64* long_args;  // all the arguments, if there are more than kInlineArgs
   u64 args[kInlineArgs];

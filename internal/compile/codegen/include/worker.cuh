@@ -1,7 +1,7 @@
 // A worker is the threads that run one block of a task. It is either a whole hardware block or, in a "packed" kernel,
 // one of several equal parts of a block. Each part has its own shared memory and two of the block's 16 barriers.
 #pragma once
-#include "base.cuh"
+#include "task.cuh"
 
 namespace dagbench {
 
@@ -24,6 +24,9 @@ struct Worker {
 
   DAG_INLINE unsigned char* shared() const { return dynamic_shared + index * kShared; }
 
+  // Returns where the worker reads the arguments of a task that has too many for its record.
+  DAG_INLINE const u64* long_args(const Task& t) const { return t.long_args; }
+
   // Returns the worker's index in the grid, which is the block of a task that it runs.
   DAG_INLINE u32 block() const { return kPacked ? blockIdx.x * (blockDim.x / kThreads) + index : blockIdx.x; }
 
@@ -38,8 +41,9 @@ struct Worker {
     asm volatile("bar.sync %0, %1;" ::"r"(barrier()), "n"(kThreads_) : "memory");
   }
 
-  // A barrier for the threads that run a task. It is the same barrier as Ctx::sync.
+  // A barrier for the threads that run a task. Unless they are one warp, it is the same barrier as Ctx::sync.
   DAG_INLINE void sync_task(u32 threads) const {
+    if (kThreads == 32) return __syncwarp();
     asm volatile("bar.sync %0, %1;" ::"r"(task_barrier), "r"(threads) : "memory");
   }
 
