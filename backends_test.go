@@ -42,6 +42,7 @@ var variants = []string{
 	"dynpar:mode=tail,early=true,pack=true,continue=true",
 	"dynpar:mode=ordered,pending=16,continue=true,pack=true",
 	"dynpar:mode=ahead,pending=16,lift=false,ahead=0",
+	"dynpar:mode=ahead,pack=true,specialise=true",
 	"dynpar:mode=aggregate,scope=warp,pending=16",
 	"dynpar:mode=aggregate,scope=grid,coarsen=5",
 	"dynpar:mode=aggregate,scope=grid,continue=true,threshold=200,pending=16",

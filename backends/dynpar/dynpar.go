@@ -19,13 +19,14 @@ import (
 
 // A planner holds the backend's options, which New describes.
 type planner struct {
-	mode    string
-	flow    flowOptions
-	ahead   aheadOptions
-	pending int
-	pack    bool
-	lift    string
-	early   bool
+	mode       string
+	flow       flowOptions
+	ahead      aheadOptions
+	pending    int
+	pack       bool
+	lift       string
+	early      bool
+	specialise bool
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
@@ -46,6 +47,7 @@ func New(o *spec.Options) backends.Backend {
 	p.lift = o.Choice("lift", "lift kernels into bodies, which can share a child grid; "+
 		"auto lifts in mode=ahead and mode=aggregate, and in mode=auto where it pays",
 		"auto", "true", "false")
+	p.specialise = build.SpecialiseOption(o)
 
 	switch p.mode {
 	case "task":
@@ -122,6 +124,7 @@ func (p *planner) Knobs(s tune.Traits) []tune.Knob {
 	}
 	canAggregate := s.Nested || (s.Width > 1 && s.Deep)
 	return []tune.Knob{
+		build.SpecialiseKnob(s),
 		tune.Choice(true, tune.Mode, refined("ahead"), refined("ordered"), refined("tail"), "ahead", "ordered", "tail"),
 		// With nested tasks these modes launch a child per item, or per few iterations, and are a hundred times slower.
 		tune.Choice(!s.Nested, tune.Mode, refined("aggregate"), refined("task"), "aggregate", "task"),
