@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -60,22 +61,28 @@ type SpanSlot struct {
 	_      uint32
 }
 
-// AppendSpans appends the spans that the slot stands for, if it was used. Several blocks get equal parts of its time.
-func (s SpanSlot) AppendSpans(spans []Span) []Span {
-	if s.End == 0 {
-		return spans
-	}
-	if s.Stride == 0 {
-		return append(spans, s.Span)
-	}
-	count := uint64(arith.CeilDiv(int(s.Blocks-s.Block), int(s.Stride)))
-	part := s.Span
-	for i := range count {
-		part.End = s.Start + (s.End-s.Start)*(i+1)/count
-		spans = append(spans, part)
-		part.Block += s.Stride
-		part.Arrive = part.End
-		part.Start = part.End
+// AppendSlots appends the spans of the slots that were used, in the order of the slots, which it modifies. The blocks of
+// a rotation get equal parts of its time.
+func AppendSlots(spans []Span, slots []SpanSlot) []Span {
+	spans = slices.Grow(spans, len(slots))
+	for i, s := range slots {
+		if s.End == 0 {
+			continue
+		}
+		if stride := int(s.Stride); stride > 0 {
+			// A block that ran twice has too many Blocks, which must not lead past the end.
+			blocks := min(int(s.Blocks-s.Block), len(slots)-i)
+			count := uint64(arith.CeilDiv(blocks, stride))
+			part := s.Span
+			for n := range count {
+				part.End = s.Start + (s.End-s.Start)*(n+1)/count
+				slots[i+int(n)*stride] = SpanSlot{Span: part}
+				part.Block += s.Stride
+				part.Arrive = part.End
+				part.Start = part.End
+			}
+		}
+		spans = append(spans, slots[i].Span)
 	}
 	return spans
 }

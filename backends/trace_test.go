@@ -6,21 +6,25 @@ import (
 )
 
 func TestASlotStandsForEveryBlockOfItsRotation(t *testing.T) {
-	first := Span{Arrive: 90, Start: 100, End: 130, Task: 7, Block: 1, Blocks: 10, Warps: 2}
-	for name, c := range map[string]struct {
-		slot SpanSlot
-		want []Span
-	}{
-		"unused":    {SpanSlot{}, nil},
-		"one block": {SpanSlot{Span: first}, []Span{first}},
-		"three blocks": {SpanSlot{Span: first, Stride: 3}, []Span{
-			{Arrive: 90, Start: 100, End: 110, Task: 7, Block: 1, Blocks: 10, Warps: 2},
-			{Arrive: 110, Start: 110, End: 120, Task: 7, Block: 4, Blocks: 10, Warps: 2},
-			{Arrive: 120, Start: 120, End: 130, Task: 7, Block: 7, Blocks: 10, Warps: 2},
-		}},
-	} {
-		if got := c.slot.AppendSpans(nil); !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %+v", name, got)
-		}
+	span := func(block uint32, arrive, start, end uint64) Span {
+		return Span{Arrive: arrive, Start: start, End: end, Task: 7, Block: block, Blocks: 5, Warps: 2}
+	}
+	other := Span{Start: 200, End: 210, Task: 8, Blocks: 1}
+	slots := []SpanSlot{
+		{Span: span(0, 90, 100, 130), Stride: 2}, {Span: span(1, 91, 100, 140), Stride: 2}, {}, {}, {},
+		{}, {Span: other},
+	}
+	want := []Span{
+		span(0, 90, 100, 110), span(1, 91, 100, 120), span(2, 110, 110, 120), span(3, 120, 120, 140), span(4, 120, 120, 130), other,
+	}
+	if got := AppendSlots(nil, slots); !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARotationThatRanTwiceStaysWithinTheSlots(t *testing.T) {
+	slots := []SpanSlot{{Span: Span{Start: 1, End: 9, Blocks: 2 * 3}, Stride: 1}, {}, {}}
+	if got := AppendSlots(nil, slots); len(got) != 3 || got[0].Blocks != 6 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -161,10 +161,7 @@ func (c *spanCollector) run(w *verify.Workspace, x backends.Executable) ([]backe
 			spans := make([]backends.Span, count)
 			device := c.scope.Device()
 			err := cmp.Or(device.Read(cuda.Bytes(spans), c.emptyLog.Spans), device.Read(cuda.Bytes(slots), c.trace.Slots))
-			for _, s := range slots {
-				spans = s.AppendSpans(spans)
-			}
-			return append(spans, timedByEvents...), err
+			return backends.AppendSlots(append(spans, timedByEvents...), slots), err
 		}
 		if count > maxSpans {
 			return nil, backends.Unsupportedf("the run has more than %d blocks", maxSpans)
