@@ -73,8 +73,10 @@ func (g *flowGraph) pinRounding() {
 	}
 }
 
-// foldableFields returns the fields of the arguments that the code reads, except for those that, as constants, could give
-// a constant factor to a mul that may be fused. The assembler would round that product, or fuse another in its place.
+// foldableFields returns the fields of the arguments that the code reads, except for those that, as constants, could
+// change a result. Given a constant factor of a mul that may be fused, the assembler would round that product, or fuse
+// another in its place. Given a constant operand of an approximate instruction, it would compute the function itself,
+// and not as the hardware does.
 func (l *lifter) foldableFields(g *flowGraph) []int {
 	if len(g.code) > maxFoldedCode {
 		return nil
@@ -89,7 +91,7 @@ func (l *lifter) foldableFields(g *flowGraph) []int {
 		seen := map[int]bool{}
 		for todo := []int{load}; len(todo) > 0; todo = todo[1:] {
 			in := &g.code[todo[0]]
-			if g.mayFuse(in) {
+			if g.mayFuse(in) || in.has("approx", "full") {
 				for _, field := range l.fieldsOf[g.code[load].operands[1]] {
 					delete(fields, field)
 				}

@@ -66,3 +66,22 @@ func TestAFactorOfAFusedProductIsNeverAConstant(t *testing.T) {
 		t.Errorf("the fields that may be constants are %v", got)
 	}
 }
+
+// The assembler computes an approximate function of a constant itself, and need not get the hardware's result.
+func TestAnOperandOfAnApproximationIsNeverAConstant(t *testing.T) {
+	const b = 3
+	for _, approximation := range []string{
+		"rsqrt.approx.f32 result, a_", "ex2.approx.ftz.f32 result, a_",
+		"div.approx.f32 result, value, a_", "div.full.f32 result, value, a_",
+	} {
+		kernel := `.entry k(.param .u64 data, .param .u32 a, .param .f32 b) {
+  .reg .b64 base; .reg .b32 n; .reg .f32 a_, b_, result, value;
+  ld.param.u64 base, [data]; ld.param.u32 n, [a]; ld.param.f32 b_, [b]; cvt.rn.f32.s32 a_, n;
+  ld.global.f32 value, [base]; add.f32 value, value, b_; rsqrt.approx.f32 value, value;
+  ` + approximation + `; st.global.v2.f32 [base], {value, result};
+}`
+		if got := lift(t, parse(t, header+kernel), "k", ptx.Dimensions{Rank: 1}).Fields; !slices.Equal(got, []int{0, 1, b}) {
+			t.Errorf("with %s, the fields that may be constants are %v", approximation, got)
+		}
+	}
+}
