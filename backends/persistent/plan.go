@@ -62,7 +62,8 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	if err := b.ScheduleSegments(sp.segments, sp.launch); err != nil {
 		return nil, err
 	}
-	if wanted := p.carry == "true" || (p.carry == "auto" && len(g.Parameters()) > 0); wanted && len(sp.launches) == 1 {
+	wantsCarry := p.carry == "true" || (p.carry == "auto" && len(g.Parameters()) > 0)
+	if wantsCarry && len(sp.launches) == 1 && !wholeBodyReadsTables(b) {
 		b.CarryWordsIn(sp.launches[0])
 	}
 	summary := fmt.Sprintf("%s, on %d workers", chosen.name, sp.peakWorkers)
@@ -73,6 +74,12 @@ func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 		summary += ", in a CUDA graph"
 	}
 	return b.Finish(summary)
+}
+
+// wholeBodyReadsTables reports whether a body that the host launches has its arguments in a table. It may run before the
+// resident kernel has stored the carried words there.
+func wholeBodyReadsTables(b *build.Builder) bool {
+	return slices.ContainsFunc(b.Graph.Order(), func(id dag.TaskID) bool { return b.LongArgs(id) != 0 && b.IssuedByHost(id) })
 }
 
 // launchesKernels reports whether any task may launch kernels, which a CUDA graph does not always wait for.

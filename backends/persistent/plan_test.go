@@ -10,6 +10,7 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/compile/codegen"
 	"github.com/dagbench/dagbench/internal/plan"
 	"github.com/dagbench/dagbench/internal/testenv"
 	"github.com/dagbench/dagbench/spec"
@@ -268,6 +269,29 @@ func TestBlocksOnAnSMFitItsBarriers(t *testing.T) {
 		if got := p.Ops[0].Launch.Grid.Count(); got != want*device.SMs {
 			t.Errorf("sm_%d: %d blocks on %d SMs; want %d each", arch, got, device.SMs, want)
 		}
+	}
+}
+
+// The resident kernel stores the carried words only as it starts, which is too late for a body that runs before it.
+func TestNoWordIsCarriedThatAWholeBodyReads(t *testing.T) {
+	var b dag.Builder
+	b.AddBuffer(dag.Buffer{Name: "x", Len: 1024})
+	args := slices.Repeat([]dag.Arg{dag.InOut(dag.BufferID(0).At(0))}, codegen.InlineArgs+1)
+	wide := b.AddTask(dag.Task{Body: &dag.Body{Name: "f"}, Threads: 128, Blocks: 20000, Args: args})
+	b.AddTask(dag.Task{Body: &dag.Body{Name: "g"}, Threads: 128, Args: args[:1]}, wide)
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	backend := testenv.Configure(t, New, "persistent:whole=true,carry=true")
+	compile := func(plan.Code) (*cuda.Binary, error) { return &cuda.Binary{}, nil }
+	p, err := plan.Make(backend.(plan.Planner), g, testenv.H100(), compile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	table := slices.IndexFunc(p.Tables, func(table plan.Table) bool { return table.Name == "long arguments" })
+	if pointers := len(p.Tables[table].Pointers); len(p.Ops) != 2 || pointers != len(args) {
+		t.Errorf("the plan has %d ops, and leaves %d of the whole body's %d pointers in their table", len(p.Ops), pointers, len(args))
 	}
 }
 
