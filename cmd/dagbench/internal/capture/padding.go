@@ -124,8 +124,11 @@ func (s series) otherValue(recorded int) patch {
 	const farAway = 1000
 	t := element.Types[slices.IndexFunc(element.Types, func(t dag.Type) bool { return t.String() == s.change.Type })]
 	value := dag.Float(farAway)
-	if !s.isFloat {
+	switch {
+	case !s.isFloat:
 		value = dag.Int(otherThan(s.values[recorded], s.values))
+	case math.Abs(math.Float64frombits(uint64(s.values[recorded]))-farAway) < farAway/2:
+		value = dag.Float(farAway * farAway)
 	}
 	bits, _ := element.FromArg(t, value) // The type can hold either value.
 	return patch{task: s.task, at: s.change.At, value: bytesOf(bits)[:t.Size()]}
