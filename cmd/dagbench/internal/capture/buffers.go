@@ -60,6 +60,7 @@ func (d *draft) addDeviceBuffer(c *cluster, first firstArguments) {
 	name, about := c.describe(first)
 	b := recording.Buffer{About: about, Bytes: extent.Bytes(), Space: dag.Device.String()}
 	if c.margins != (margins{}) {
+		d.marginsOf[len(d.Buffers)] = c.margins
 		b.About += fmt.Sprintf("; it starts at byte %d", c.margins.before)
 		d.note("warning: task %s accesses memory outside its allocations, so buffer %s has %d more bytes before the program's, and %d after",
 			c.overrunBy, name, c.margins.before, c.margins.after)

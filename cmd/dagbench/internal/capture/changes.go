@@ -318,7 +318,8 @@ func (c comparer) comparePointer(at int, r referent, index int, name, about stri
 		return
 	}
 	place := *c.Tasks[c.task].Places()[index]
-	own := c.Allocation(place)
+	// In the program, another allocation may lie where the buffer has a margin.
+	own := c.withoutMargins(c.Allocation(place))
 	start := c.programAddresses[place.Buffer][0]
 	extent := addressRange{start + uint64(own.From), start + uint64(own.To)}
 	recorded := c.versions[c.step.recorded]

@@ -102,6 +102,8 @@ type draft struct {
 	hasDeviceVariables map[int]bool
 	// overruns holds the buffers whose ends the kernels were observed to go past.
 	overruns map[int]overrun
+	// marginsOf holds the margins that the buffers were given for the overruns of an earlier draft.
+	marginsOf map[int]margins
 	// proved is nil until the draft's proof is first needed.
 	proved *recording.Proof
 }
@@ -135,6 +137,7 @@ func (s *source) newDraft() (*draft, error) {
 		choices:            map[stream]recording.Place{},
 		unobservable:       map[kernelID]bool{},
 		hasDeviceVariables: map[int]bool{},
+		marginsOf:          map[int]margins{},
 	}
 	first := s.firstArguments()
 	d.addDeviceBuffers(first)

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/dagbench/dagbench/internal/data/arith"
@@ -14,6 +15,10 @@ import (
 // margins are the bytes of a buffer before and after its allocations.
 type margins struct{ before, after int }
 
+func (m margins) hull(other margins) margins {
+	return margins{max(m.before, other.before), max(m.after, other.after)}
+}
+
 // An overrun is how far the kernels have gone past the ends of a buffer, and the first task that did.
 type overrun struct {
 	margins
@@ -22,6 +27,9 @@ type overrun struct {
 
 // addOverruns notes the accesses of a launch that fall in the gaps beside the buffers that it is given.
 func (d *draft) addOverruns(found map[int]overrun, task int, seen observation, buffers bufferIndex) {
+	if len(buffers) == 0 {
+		return
+	}
 	isGiven := func(b placedBuffer) bool {
 		return slices.ContainsFunc(d.Tasks[task].Launch.Pointers, func(p recording.Pointer) bool { return p.Buffer == b.index })
 	}
@@ -33,8 +41,7 @@ func (d *draft) addOverruns(found map[int]overrun, task int, seen observation, b
 		if !isKnown {
 			o.task = task
 		}
-		o.before = max(o.before, m.before)
-		o.after = max(o.after, m.after)
+		o.margins = o.hull(m)
 		found[b.index] = o
 	}
 	for _, access := range slices.Concat(seen.Reads, seen.Writes) {
@@ -70,11 +77,37 @@ func (d *draft) addMargins() (added bool) {
 	// The allocations must stay as aligned as the driver makes them.
 	const alignment = 512
 	for c, buffer := range d.bufferOf {
-		if o, isOverrun := d.overruns[buffer]; isOverrun && c.margins == (margins{}) {
+		if o, isOverrun := d.overrunToAllowFor(buffer); isOverrun && c.margins == (margins{}) {
 			c.margins = margins{arith.RoundUp(o.before, alignment), arith.RoundUp(o.after, alignment)}
 			c.overrunBy = d.Tasks[o.task].Name
 			added = true
 		}
 	}
 	return added
+}
+
+// overrunToAllowFor returns the overrun that a buffer's margins must hold. The buffers of a step that may take each
+// other's places need the same margins, or a swap would shift their contents.
+func (d *draft) overrunToAllowFor(buffer int) (widest overrun, found bool) {
+	for _, other := range slices.Sorted(maps.Keys(d.overruns)) {
+		maySwap := d.isMoved[buffer] && d.isMoved[other] && d.Buffers[buffer].Bytes == d.Buffers[other].Bytes
+		if other != buffer && !maySwap {
+			continue
+		}
+		o := d.overruns[other]
+		if !found {
+			widest.task = o.task
+		}
+		widest.margins = widest.hull(o.margins)
+		found = true
+	}
+	return widest, found
+}
+
+// withoutMargins returns the part of an allocation in the recording that was the program's own memory.
+func (d *draft) withoutMargins(a recording.Range) recording.Range {
+	m := d.marginsOf[a.Buffer]
+	a.From = max(a.From, m.before)
+	a.To = min(a.To, d.Buffers[a.Buffer].Bytes-m.after)
+	return a
 }

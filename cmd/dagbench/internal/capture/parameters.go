@@ -275,7 +275,8 @@ func (d *draft) reportMoves(moves []move) {
 
 	isWhole := func(a recording.Range) bool { return a.To-a.From == d.Buffers[a.Buffer].Bytes }
 	movesOnlyTo := func(a, b recording.Range) bool {
-		return isWhole(a) && slices.Equal(bases[a], d.programAddresses[b.Buffer][:1])
+		base := d.programAddresses[b.Buffer][0] + uint64(d.marginsOf[b.Buffer].before)
+		return isWhole(a) && slices.Equal(bases[a], []uint64{base})
 	}
 	for i, a := range order {
 		b := &d.Buffers[a.Buffer]

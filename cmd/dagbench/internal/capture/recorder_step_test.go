@@ -37,6 +37,21 @@ func (s standIn) testStepper(t *testing.T) {
 	}
 }
 
+// testOverrunSteps gives margins to some of the stepper's buffers, which must change nothing in what the user is told to do.
+func (s standIn) testOverrunSteps(t *testing.T) {
+	for _, m := range []margins{{before: 64}, {after: 1024}} {
+		d := s.recordAndOpenWith(t, Program{Step: true}, "stepper:8")
+		want := d.report()
+		d.overruns = map[int]overrun{0: {margins: m}}
+		d.addMargins()
+		must(t, d.remake())
+		checkLines(t, d.report(), want...)
+		if d.Buffers[0].Bytes != d.Buffers[1].Bytes || d.Tasks[0].Launch.Pointers[0].Offset != d.Tasks[0].Launch.Pointers[1].Offset {
+			t.Errorf("%+v: the buffers that swap have different margins: %s", m, pointersOf(d))
+		}
+	}
+}
+
 func (s standIn) testDecoder(t *testing.T) {
 	d := s.recordAndOpenWith(t, Program{Step: true}, "decoder:8")
 	lines := slices.Concat([]string{taskNames(d)}, d.report(), d.Notes)

@@ -146,6 +146,7 @@ func TestTheRecorder(t *testing.T) {
 	t.Run("lists no scratch space as an input or an output", s.testRoles)
 	t.Run("keeps no input for older memory that is overwritten first", s.testOlderScratch)
 	t.Run("finds a simulation's step", s.testStepper)
+	t.Run("keeps buffers with margins fit to swap", s.testOverrunSteps)
 	t.Run("finds a decoder's step", s.testDecoder)
 	t.Run("makes no parameters of padding", s.testPadding)
 	t.Run("finds other steps, or says why not", s.testOtherSteps)
