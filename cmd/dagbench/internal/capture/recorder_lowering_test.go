@@ -107,6 +107,7 @@ func (s standIn) testWriteWatch(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("stores are followed only on x86-64")
 	}
+	injecttest.Run(t, s.Tools, "g++", "-shared", "-fPIC", "-o", "libcrashes.so", "crashes.cpp")
 	injecttest.Run(t, s.Tools, "g++", "-std=c++20", "-O1", "-Iinclude", "-isystem", s.Toolkit.HeaderDirs()[0],
 		"-o", "write_watch", "write_watch.cpp")
 	if got, err := s.Run(t.Context(), "./write_watch"); string(got) != "end\n" {

@@ -3,6 +3,7 @@
 //
 // The pages are made read-only. Each store then faults, is noted, and is run alone while its page is writable.
 #pragma once
+#include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -68,19 +69,24 @@ class WriteWatch {
   // Starts to watch some whole pages. The device must not write to managed memory among them until the watch stops.
   void start(std::vector<Span> pages) {
     take_over_signals();
-    take_over_reads();
+    take_over_calls();
     std::ranges::sort(pages);
     const std::lock_guard hold(lock_);
     for (const Span s : pages) {
       if (areas_.empty() || areas_.back().pages.to <= s.from) areas_.push_back({s});
       areas_.back().pages.to = std::max(areas_.back().pages.to, s.to);
+      lowest_ = std::min(lowest_.load(), s.from);
+      highest_ = std::max(highest_.load(), s.to);
     }
     // The handlers must not allocate.
     written_.reserve(kMaxStoresPerRegion);
+    reads_.reserve(kUsualMaxThreads);
     writer_ = 0;
     is_on_ = true;
+    // A read that another thread has already begun would fail on a read-only page.
+    for (const Span bytes : reads_) for_each_area(bytes, [&](Area& area, Span) { give_up(area); });
     for (Area& area : areas_) {
-      if (!protect(area.pages, PROT_READ)) give_up(area);
+      if (!area.is_unsure && !protect(area.pages, PROT_READ)) give_up(area);
     }
   }
 
@@ -102,6 +108,7 @@ class WriteWatch {
  private:
   // A store costs two signals, so these limits keep the watch to a few seconds.
   static constexpr uint64_t kMaxStoresPerArea = 1 << 14, kMaxStoresPerRegion = 1 << 18;
+  static constexpr size_t kUsualMaxThreads = 1024;
 
   // The pages of one allocation, or of several that share pages.
   struct Area {
@@ -110,15 +117,33 @@ class WriteWatch {
     bool is_unsure = false;
   };
 
-  // A lock that a signal handler may take.
+  // A lock that a signal handler may take. Its holder gets no signals, since their handlers could wait for it for ever.
   struct SpinLock {
     void lock() {
+      sigset_t all, before;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, &before);
       while (is_held.test_and_set(std::memory_order_acquire)) sched_yield();
+      holders_mask = before;
     }
-    void unlock() { is_held.clear(std::memory_order_release); }
+    void unlock() {
+      const sigset_t before = holders_mask;
+      is_held.clear(std::memory_order_release);
+      pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    }
 
     std::atomic_flag is_held;
+    sigset_t holders_mask;
   };
+
+  WriteWatch() {
+    // A child must not inherit the lock from a thread that it does not have.
+    const auto in_child = [] {
+      instance().pid_ = getpid();
+      instance().lock_.unlock();
+    };
+    pthread_atfork([] { instance().lock_.lock(); }, [] { instance().lock_.unlock(); }, in_child);
+  }
 
   static bool protect(Span pages, int access) {
     return mprotect(reinterpret_cast<void*>(pages.from), pages.to - pages.from, access) == 0;
@@ -218,17 +243,41 @@ class WriteWatch {
 
   void take_over_signals() {
     for (const int number : {SIGSEGV, SIGTRAP}) {
+      // A fault kills a thread that has blocked its signal, as one does that takes all signals through signalfd.
+      sigset_t only_this;
+      sigemptyset(&only_this);
+      sigaddset(&only_this, number);
+      pthread_sigmask(SIG_UNBLOCK, &only_this, nullptr);
+
       struct sigaction action;
       sigaction(number, nullptr, &action);
       if (action.sa_sigaction == on_signal) continue;
       if (!programs_actions_.emplace(number, action).second) {
         throw Refusal("it installs a handler for SIGSEGV or SIGTRAP while it shares memory with the host");
       }
-      action = {};
+      // The program's handler is called from this one, and must find the same signals blocked as it has asked for.
       action.sa_sigaction = on_signal;
-      action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+      action.sa_flags = SA_SIGINFO | SA_ONSTACK | (action.sa_flags & SA_NODEFER);
       sigaction(number, &action, nullptr);
     }
+  }
+
+  // Makes all pages writable if the program is about to replace a handler, which would take the next store for a crash.
+  void before_new_handler(int number) {
+    // The child of vfork shares this memory, but has handlers of its own.
+    if ((number != SIGSEGV && number != SIGTRAP) || getpid() != pid_) return;
+    const std::lock_guard hold(lock_);
+    for (Area& area : areas_) give_up(area);
+  }
+
+  static int set_action(int number, const struct sigaction* action, struct sigaction* old) {
+    if (action) instance().before_new_handler(number);
+    return sigaction(number, action, old);
+  }
+
+  static sighandler_t set_handler(int number, sighandler_t handler) {
+    instance().before_new_handler(number);
+    return signal(number, handler);
   }
 
   // Runs a function that reads input into a buffer, and returns the number of units that it has read. A system call
@@ -238,13 +287,15 @@ class WriteWatch {
     WriteWatch& self = instance();
     const auto start = reinterpret_cast<uintptr_t>(buffer);
     const Span bytes{start, start + unit * count};
-    if (!self.is_on()) return read();
+    if (bytes.intersection({self.lowest_, self.highest_}).is_empty()) return read();
     std::unique_lock hold(self.lock_);
+    self.reads_.push_back(bytes);
     const bool is_followed = self.open(bytes, /*is_known=*/true);
     hold.unlock();
     const auto units = read();
+    hold.lock();
+    self.reads_.erase(std::ranges::find(self.reads_, bytes));
     if (is_followed) {
-      hold.lock();
       if (units > 0) self.written_.push_back({start, start + unit * units});
       self.close(bytes);
     }
@@ -261,7 +312,7 @@ class WriteWatch {
     return follow_read(buffer, unit, count, [&] { return function(buffer, unit, count, stream); });
   }
 
-  void take_over_reads() {
+  void take_over_calls() {
     const std::pair<const char*, void*> replacements[] = {
         {"read", reinterpret_cast<void*>(read_descriptor<read>)},
         {"pread", reinterpret_cast<void*>(read_descriptor<pread, off_t>)},
@@ -269,6 +320,8 @@ class WriteWatch {
         {"recv", reinterpret_cast<void*>(read_descriptor<recv, int>)},
         {"fread", reinterpret_cast<void*>(read_stream<fread>)},
         {"fread_unlocked", reinterpret_cast<void*>(read_stream<fread_unlocked>)},
+        {"sigaction", reinterpret_cast<void*>(set_action)},
+        {"signal", reinterpret_cast<void*>(set_handler)},
     };
     // The replacements call the originals through the recorder's own table.
     Dl_info recorder;
@@ -281,13 +334,17 @@ class WriteWatch {
   }
 
   std::map<int, struct sigaction> programs_actions_;
-  std::set<uintptr_t> redirected_;  // the libraries whose reads are followed, by base address
+  std::set<uintptr_t> redirected_;  // the libraries whose calls are taken over, by base address
+  pid_t pid_ = getpid();
   std::atomic<bool> is_on_ = false;
+  // All that has ever been watched lies between these, so most reads need not take the lock.
+  std::atomic<uint64_t> lowest_ = UINT64_MAX, highest_ = 0;
 
   SpinLock lock_;            // guards all that follows
   std::vector<Area> areas_;  // in order of address
   std::vector<Span> written_;
-  pid_t writer_ = 0;  // the thread whose stores are followed
+  std::vector<Span> reads_;  // the buffers that threads are now reading input into
+  pid_t writer_ = 0;         // the thread whose stores are followed
   uint64_t stores_left_ = kMaxStoresPerRegion;
   uint64_t stops_ = 0;
 

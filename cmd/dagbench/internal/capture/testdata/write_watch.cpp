@@ -1,8 +1,11 @@
-// Writes zeros over zeros in many ways, and prints each way whose bytes the recorder's watch gets wrong.
+// Writes zeros over zeros in many ways, and prints each way whose bytes the recorder's watch gets wrong, or in which
+// the watch harms the program.
 #include "recorder/write_watch.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 
 #include <fstream>
 #include <functional>
@@ -37,9 +40,108 @@ void expect_store(const char* way) {
   expect_written(way, 64, sizeof(T), [](char* to) { *reinterpret_cast<volatile T*>(to) = *reinterpret_cast<T*>(zeros); });
 }
 
+// Runs something in a child process, which must neither die nor hang.
+void expect_unharmed(const char* way, const std::function<void()>& run) {
+  fflush(stdout);
+  const pid_t child = fork();
+  if (child == 0) {
+    setpgid(0, 0);
+    run();
+    fflush(stdout);
+    _exit(0);
+  }
+  int status = -1;
+  for (int waits = 0; waits < 1000 && waitpid(child, &status, WNOHANG) == 0; waits++) usleep(20000);
+  if (status == -1) kill(-child, SIGKILL);
+  if (status != 0) printf("%s (status %d)\n", way, status);
+}
+
+// The reads of this program are not redirected, since it holds the watch. Those of the C++ library are.
+void read_zeros() {
+  char byte;
+  std::ifstream file;
+  file.rdbuf()->pubsetbuf(nullptr, 0);
+  file.open("/dev/zero");
+  for (int i = 0; i < 100; i++) file.read(&byte, 1);
+}
+
+void store_with_signals_blocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  expect_store<int>("a store with signals blocked");
+}
+
+void read_in_handler() {
+  static std::ifstream file;
+  file.rdbuf()->pubsetbuf(nullptr, 0);
+  file.open("/dev/zero");
+  signal(SIGALRM, [](int) { file.get(); });
+  const itimerval often{{0, 200}, {0, 200}};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  watch([] { std::fill_n(static_cast<volatile char*>(memory), 3000, 0); });
+}
+
+void fork_during_stores() {
+  watch([] {
+    std::jthread writer([] { std::fill_n(static_cast<volatile char*>(memory), 10000, 0); });
+    for (int i = 0; i < 50; i++) {
+      if (fork() == 0) {
+        read_zeros();
+        _exit(0);
+      }
+      wait(nullptr);
+    }
+  });
+}
+
+// A thread is already waiting for input when the watch starts.
+void start_during_read() {
+  watch([] {});
+  int ends[2];
+  if (pipe(ends) != 0) abort();
+  std::ifstream input("/dev/fd/" + std::to_string(ends[0]));
+  std::thread reader([&] { input.read(memory, 20000); });
+  usleep(200000);
+  watch([&] {
+    if (write(ends[1], zeros, 20000) != 20000) abort();
+    reader.join();
+  });
+  if (!input) abort();
+}
+
+// A library installs a handler that reports crashes.
+void install_handler() {
+  expect_unsure("a store after a new handler", [] {
+    reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "report_crashes"))();
+    *static_cast<volatile char*>(memory) = 0;
+  });
+}
+
+// With SA_NODEFER, a handler need not restore the signal mask as it jumps out.
+void jump_out_of_handler() {
+  static jmp_buf after;
+  struct sigaction action = {};
+  action.sa_handler = [](int) { _longjmp(after, 1); };
+  action.sa_flags = SA_NODEFER;
+  sigaction(SIGSEGV, &action, nullptr);
+  watch([] {
+    if (_setjmp(after) == 0) *const_cast<volatile char*>("read-only") = 0;
+    *static_cast<volatile char*>(memory) = 0;
+  });
+}
+
 sigjmp_buf after_fault;
 
 int main(int, char**) {
+  dlopen("./libcrashes.so", RTLD_NOW | RTLD_GLOBAL);
+  expect_unharmed("a store with signals blocked", store_with_signals_blocked);
+  expect_unharmed("a read in a signal handler", read_in_handler);
+  expect_unharmed("a fork during stores", fork_during_stores);
+  expect_unharmed("a start during a read", start_during_read);
+  expect_unharmed("a new handler", install_handler);
+  expect_unharmed("a jump out of a handler", jump_out_of_handler);
+
   signal(SIGSEGV, [](int) { siglongjmp(after_fault, 1); });
   expect_store<char>("char");
   expect_store<short>("short");
