@@ -1,7 +1,10 @@
 // Observes PyTorch's calls of cuBLAS's products and cuDNN's convolutions. Their kernels have no PTX, but the functions'
 // documentation says which operands are only read.
 #pragma once
+#include <algorithm>
 #include <array>
+#include <cstring>
+#include <utility>
 
 #include "captures.h"
 
@@ -50,27 +53,39 @@ LibraryCall describe_product(const uint64_t* words) {
   return {.inputs = {input(a), input(b)}};
 }
 
-// This is cudnnBackendGetAttribute, or null.
-inline int (*get_cudnn_attribute)(uint64_t descriptor, int name, int type, int64_t capacity, int64_t* count, void* to);
+// A variant pack lists the tensors of one of cuDNN's operations. cuDNN cannot be asked what a pack holds, but PyTorch
+// fills one in for each operation, just before it runs that in the same thread.
+struct VariantPack {
+  uint64_t descriptor = 0;
+  // Each is all zeros unless the pack has three tensors.
+  std::array<uint64_t, 3> ids{}, addresses{};
+};
 
-// Describes a call of cudnnBackendExecute, whose third parameter lists the tensors.
-inline LibraryCall describe_cudnn_operation(const uint64_t* words) {
+inline thread_local VariantPack latest_pack;
+
+// Notes a call of cudnnBackendSetAttribute, which launches nothing.
+inline LibraryCall note_cudnn_attribute(const uint64_t* words) {
   // These are from cudnn_graph.h, which the toolkit does not have.
-  constexpr int kUniqueIds = 1000, kDataPointers = 1001, kInt64 = 3, kVoidPointer = 6;
+  constexpr int kUniqueIds = 1000, kDataPointers = 1001;
+  const uint64_t descriptor = words[0], count = words[3];
+  const int name = static_cast<int>(words[1]);
+  const auto* const values = reinterpret_cast<const void*>(words[4]);
+  if (name != kUniqueIds && name != kDataPointers) return {};
+
+  if (latest_pack.descriptor != descriptor) latest_pack = {descriptor};
+  auto& list = name == kUniqueIds ? latest_pack.ids : latest_pack.addresses;
+  list = {};
+  if (values && count == list.size()) std::memcpy(list.data(), values, sizeof list);
+  return {};
+}
+
+// Describes a call of cudnnBackendExecute, whose third parameter is a variant pack.
+inline LibraryCall describe_cudnn_operation(const uint64_t* words) {
   // PyTorch gives these IDs to the tensors of a convolution, and of each of its gradients.
   constexpr std::array<uint64_t, 3> kConvolutionIds = {'x', 'y', 'w'};
-
-  // A longer list would fill the fourth place too.
-  std::array<uint64_t, 4> ids, addresses;
-  const auto get = [&](int name, int type, auto& list) {
-    int64_t count = 0;
-    return get_cudnn_attribute(words[2], name, type, list.size(), &count, list.data()) == 0 && count == 3;
-  };
-  if (!get(kUniqueIds, kInt64, ids) || !get(kDataPointers, kVoidPointer, addresses) ||
-      !std::is_permutation(kConvolutionIds.begin(), kConvolutionIds.end(), ids.begin())) {
-    return {};
-  }
-  return {.convolved = {addresses[0], addresses[1], addresses[2]}};
+  const VariantPack pack = std::exchange(latest_pack, {});
+  if (pack.descriptor != words[2] || !std::ranges::is_permutation(pack.ids, kConvolutionIds)) return {};
+  return {.convolved = pack.addresses};
 }
 
 // Starts observing if the program has loaded PyTorch by now.
@@ -86,8 +101,8 @@ inline void observe_library_calls() {
   Observer<"cublasSgemmStridedBatched", 18, describe_product<7, 10, 14>>::attach(*torch);
   Observer<"cublasDgemmStridedBatched", 18, describe_product<7, 10, 14>>::attach(*torch);
   Observer<"cublasGemmStridedBatchedEx", 23, describe_product<7, 11, 16>>::attach(*torch);
-  get_cudnn_attribute = reinterpret_cast<decltype(get_cudnn_attribute)>(torch->symbol("cudnnBackendGetAttribute"));
-  if (get_cudnn_attribute) Observer<"cudnnBackendExecute", 3, describe_cudnn_operation>::attach(*torch);
+  Observer<"cudnnBackendSetAttribute", 5, note_cudnn_attribute>::attach(*torch);
+  Observer<"cudnnBackendExecute", 3, describe_cudnn_operation>::attach(*torch);
 }
 
 }  // namespace rewriter

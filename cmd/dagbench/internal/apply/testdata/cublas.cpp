@@ -20,9 +20,8 @@ extern "C" int cudnnBackendExecute(const Launcher* handle, void*, const Tensors*
   return 0;
 }
 
-extern "C" int cudnnBackendGetAttribute(const Tensors* t, int name, int, int64_t, int64_t* count, void* to) {
-  constexpr int kUniqueIds = 1000;
-  memcpy(to, name == kUniqueIds ? static_cast<const void*>(t->ids) : t->addresses, sizeof t->ids);
-  *count = 3;
+extern "C" int cudnnBackendSetAttribute(Tensors* t, int name, int, int64_t count, const void* from) {
+  if (name == kUniqueIds) memcpy(t->ids, from, count * sizeof *t->ids);
+  if (name == kDataPointers) memcpy(t->addresses, from, count * sizeof *t->addresses);
   return 0;
 }

@@ -6,6 +6,12 @@ extern "C" void multiply(const Launcher* launcher, unsigned* a, unsigned* b, uns
 }
 
 extern "C" void convolve(const Launcher* launcher, unsigned* a, unsigned* b, unsigned* c) {
-  const Tensors tensors{{'x', 'y', 'w'}, {a, c, b}};
+  const int64_t ids[] = {'x', 'y', 'w'};
+  unsigned* const addresses[] = {a, c, b};
+  void* const workspace = nullptr;
+  Tensors tensors;
+  cudnnBackendSetAttribute(&tensors, kDataPointers, kVoidPointer, 3, addresses);
+  cudnnBackendSetAttribute(&tensors, kUniqueIds, kInt64, 3, ids);
+  cudnnBackendSetAttribute(&tensors, kWorkspace, kVoidPointer, 1, &workspace);
   cudnnBackendExecute(launcher, nullptr, &tensors);
 }
