@@ -150,6 +150,11 @@ func (s *script) convolve(number, from, out uint64) {
 	s.launch(cublasImage, "mix", from, from, out, 32).Call = libraryCall{Number: number, Convolved: tensors}
 }
 
+// convert adds one of cuDNN's conversions between layouts. The call's number is zero if it was not observed.
+func (s *script) convert(call, from, out uint64) {
+	s.launch(namedImage, conversionSymbol, from, out).Call = libraryCall{Number: call}
+}
+
 func (s *script) copy(to, from uint64) {
 	s.add(node{Kind: copyNode, Bytes: 8, Arguments: binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, to), from)})
 }
@@ -290,17 +295,25 @@ func TestRewrites(t *testing.T) {
 			s.packed(elementwiseSymbol, slot(0), s.input(6))
 		}, "0 1 2<0<1", ""},
 		{"two conversions share a workspace", func(s *script) {
-			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0)+512)
-			s.launch(namedImage, conversionSymbol, s.input(4), slot(0))
+			s.convert(1, s.input(2), s.input(0)+512)
+			s.convert(1, s.input(4), slot(0))
 			s.mix(cublasImage, slot(0), s.input(6))
 		}, "0 1 2<0<1", ""},
 		{"unless the second reads it", func(s *script) {
-			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0))
-			s.launch(namedImage, conversionSymbol, slot(0), slot(0)+512)
+			s.convert(1, s.input(2), s.input(0))
+			s.convert(1, slot(0), slot(0)+512)
 		}, "unchanged", ""},
 		{"or writes the same part", func(s *script) {
-			s.launch(namedImage, conversionSymbol, s.input(2), s.input(0))
-			s.launch(namedImage, conversionSymbol, s.input(4), slot(0))
+			s.convert(1, s.input(2), s.input(0))
+			s.convert(1, s.input(4), slot(0))
+		}, "unchanged", ""},
+		{"or they are of different calls", func(s *script) {
+			s.convert(1, s.input(2), s.input(0))
+			s.convert(2, s.input(4), slot(0)+512)
+		}, "unchanged", ""},
+		{"or of unknown calls", func(s *script) {
+			s.convert(0, s.input(2), s.input(0))
+			s.convert(0, s.input(4), slot(0)+512)
 		}, "unchanged", ""},
 
 		{"no barrier", between(func(s *script) { s.fill(cublasImage, s.input(0)) }), "0 1 2 3", ""},

@@ -65,7 +65,7 @@ func (a *analysis) convolutionInputs(first *task) []extent {
 
 // narrowConversions separates the two conversions with which cuDNN starts a convolution, of its input and of its
 // weights. They write one workspace, but the kernel after them needs both results, so the one at the lower address ends
-// before the other.
+// before the other. That need not hold for conversions that a program asks for, whose results may be interleaved.
 func (a *analysis) narrowConversions(footprints []*footprint.Footprint) {
 	// A conversion's first pointer is its source, and its second is its result.
 	isConversion := func(i int) bool {
@@ -75,6 +75,9 @@ func (a *analysis) narrowConversions(footprints []*footprint.Footprint) {
 	}
 	for second, t := range a.tasks {
 		if len(t.after) != 1 || !isConversion(second) || !isConversion(t.after[0]) {
+			continue
+		}
+		if t.Call.Number == 0 || t.Call.Number != a.tasks[t.after[0]].Call.Number {
 			continue
 		}
 		pair := []int{t.after[0], second}
