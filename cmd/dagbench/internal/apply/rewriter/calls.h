@@ -28,11 +28,27 @@ inline constexpr auto allocate_pitched = [](const auto& call, CUdeviceptr* addre
   return track_success(call, [&] { the<Allocations>().add(*address, *pitch * rows); });
 };
 
+// Returns the number of libraries that the process has ever loaded.
+inline uint64_t count_of_loads() {
+  uint64_t count = 0;
+  const auto read_first = [](dl_phdr_info* info, size_t, void* to) {
+    *static_cast<uint64_t*>(to) = info->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read_first, &count);
+  return count;
+}
+
 // PyTorch may be loaded at any time, but it must allocate from the driver before it has any tensor. It gets its
 // segments from cuMemAlloc, or from cuMemCreate if they are expandable.
 inline void listen_to_pytorch() {
+  // Searching the libraries takes about as long as a small allocation, so it is repeated only if there are new ones.
+  static std::atomic<uint64_t> searched = 0;
+  const uint64_t loads = count_of_loads();
+  if (searched == loads) return;
   Tensors::listen();
   observe_library_calls();
+  searched = loads;
 }
 
 inline constexpr auto allocate_segment = [](const auto& call, CUdeviceptr* address, size_t bytes) {
