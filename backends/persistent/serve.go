@@ -35,8 +35,8 @@ func (p *planner) PlanRuntime(
 	if p.mode != "auto" {
 		return nil, nil, backends.Unsupportedf("mode=%s is only for a graph that does not change", p.mode)
 	}
-	if p.whole {
-		return nil, nil, backends.Unsupportedf("whole=true is only for a graph that does not change")
+	if p.whole || p.graph || p.threads > 0 {
+		return nil, nil, backends.Unsupportedf("the options whole, graph and threads are only for a graph that does not change")
 	}
 	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
 	c, err := build.NewCatalog("persistent", example, facts, limits, o)
