@@ -19,6 +19,8 @@ const (
 	CutoffRatio = 2
 	// ContenderRatio is the ratio within which a few samples cannot rule a spec out.
 	ContenderRatio = 1.08
+	// closeRatio is the ratio within which one option often makes up the difference.
+	closeRatio = 1.25
 	// defaultPlanRatio is the ratio within which a backend named without options is still tuned. A planner that chose
 	// badly is seldom further behind than this.
 	defaultPlanRatio = 6
@@ -136,9 +138,17 @@ func (s *Search) beam() []string {
 // climb adds one option at a time, starting with the best spec. It takes a step only for a significant gain, so that it
 // never recommends an option that makes no difference.
 func (s *Search) climb(ctx context.Context) error {
+	// A backend's first step usually gains the most. So each backend that starts close to the best takes one step
+	// before any takes a second.
+	closeStarts := s.Contenders(closeRatio, len(s.Reported))
+	tuned := map[string]bool{} // by the backend's name
+	isDue := func(backend string) bool { return !tuned[spec.Name(backend)] && slices.Contains(closeStarts, backend) }
+
 	for queue := s.beam(); len(queue) > 0; {
-		from := queue[0]
-		queue = queue[1:]
+		turn := max(0, slices.IndexFunc(queue, isDue))
+		from := queue[turn]
+		queue = slices.Delete(queue, turn, turn+1)
+		tuned[spec.Name(from)] = true
 
 		leader := s.Ranked(s.Reported)[0]
 		maxRatio := s.BeamRatio

@@ -152,3 +152,23 @@ func TestOneBackendDoesNotUseUpTheTime(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// Every step of a's gains a little, and b's first step gains much more.
+func TestEachCloseBackendTakesAStepBeforeTheLeaderTakesTwo(t *testing.T) {
+	screen := fakeScreen(map[string][]float64{"a": {80}, "a:x=1": {75}, "a:x=1,y=1": {70}, "b": {90}, "b:y=1": {50}})
+	rounds := 0
+	s := Search{
+		Space: Space{[][]string{{"a", "b"}}, neighbours}, BeamRatio: 1.5, BeamWidth: 2,
+		HasTimeLeft: func() bool { return rounds < 3 },
+		Screen: func(ctx context.Context, specs []string) ([]result.Row, error) {
+			rounds++
+			return screen(ctx, specs)
+		},
+	}
+	if err := s.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Ranked(s.Reported); got[0] != "b:y=1" {
+		t.Errorf("got %q", got)
+	}
+}
