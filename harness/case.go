@@ -97,6 +97,8 @@ func (c *Case) newMeasurement(ctx context.Context, entries []Entry, o Options) *
 	for _, level := range g.Levels() {
 		width = max(width, len(level))
 	}
+	// Only a copy can use pageable memory.
+	hasPageable := slices.ContainsFunc(g.Buffers(), func(b dag.Buffer) bool { return b.Space == dag.Pageable })
 	for _, e := range entries {
 		p := &participant{Entry: e, row: result.Row{
 			Workload:       c.workload,
@@ -107,6 +109,7 @@ func (c *Case) newMeasurement(ctx context.Context, entries []Entry, o Options) *
 			Notes:          slices.Clone(g.Notes()),
 			Changing:       o.Changing,
 			SetsParameters: m.setsParameters(),
+			PageableCopies: hasPageable,
 		}}
 		_, p.onGPU = e.Backend.(backends.GPU)
 		if p.onGPU && c.harness.Device != nil {

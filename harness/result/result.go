@@ -88,6 +88,8 @@ type Row struct {
 	Changing Change `json:"changing,omitempty"`
 	// SetsParameters is set if what changed was the graph's variable parameters, in a plan that was prepared once.
 	SetsParameters bool `json:"sets_parameters,omitempty"`
+	// PageableCopies is set if the graph copies to or from pageable memory, for which the host may wait while it submits.
+	PageableCopies bool `json:"pageable_copies,omitempty"`
 	// Sweep is set in the rows of a sweep.
 	Sweep *SweepPoint `json:"sweep,omitempty"`
 	// Drawing is set in one of the rows that were measured together: the fastest, or else the first.

@@ -56,7 +56,13 @@ const (
 func hasPath(r result.Row) bool { return r.Traced != nil && r.Path != nil }
 
 // isHostBound reports whether the device finished almost as soon as the host had stopped submitting.
-func isHostBound(r result.Row) bool { return r.Submit >= 0.8*r.Median }
+func isHostBound(r result.Row) bool {
+	// A pageable copy holds the host until the work before it has ended, so the launches must account for the time too.
+	if r.PageableCopies && r.Kernels != nil && launchInterval*float64(r.Launches) < r.Median/3 {
+		return false
+	}
+	return r.Submit >= 0.8*r.Median
+}
 
 // hostMayWait reports whether the host's submit time may include waiting to read back what the device decided, as it
 // does for loops and spawning.

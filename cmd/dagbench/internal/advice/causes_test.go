@@ -42,6 +42,15 @@ func TestCauses(t *testing.T) {
 	}{
 		"gaps behind a busy host": {tracedRow(result.Path{Kernels: 90, Idle: 400, Queued: 500, PeakTasks: 9}, hostBound),
 			[]CauseKind{hostSubmission}},
+		"gaps while the host waits for a pageable copy": {tracedRow(result.Path{Kernels: 90, Idle: 900, PeakTasks: 500}, func(r *result.Row) {
+			hostBound(r)
+			r.PageableCopies = true
+		}), []CauseKind{launchLatency}},
+		"gaps behind a busy host, before a pageable copy": {tracedRow(result.Path{Kernels: 90, Idle: 900, PeakTasks: 500}, func(r *result.Row) {
+			hostBound(r)
+			r.PageableCopies = true
+			r.Launches = 300
+		}), []CauseKind{hostSubmission}},
 		"gaps with the host done": {tracedRow(result.Path{Kernels: 90, Idle: 900, PeakTasks: 500}, nil), []CauseKind{launchLatency}},
 		"barriers, then gaps": {tracedRow(result.Path{Kernels: 90, Idle: 300, Barrier: 600, PeakTasks: 500}, nil),
 			[]CauseKind{levelBarriers, launchLatency}},
