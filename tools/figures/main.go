@@ -1,8 +1,8 @@
 // Command figures rewrites the tables in the docs from the CSV files under
 // results/. Run it from the repository's root.
 //
-// Each table sits between two HTML comments. The opening comment names a results file, a layout (pivot or rows) and its
-// columns. Optional filters follow, as COLUMN~REGEXP, and each must match a whole cell:
+// Each table sits between two HTML comments. The opening comment names a results file, a layout (pivot, gains or rows) and
+// its columns. Optional filters follow, as COLUMN~REGEXP, and each must match a whole cell:
 //
 //	<!-- figures shapes pivot median_us backend~streams|fused -->
 //	<!-- figures packets rows workload,backend,median_us workload~packets -->

@@ -17,7 +17,9 @@ import (
 
 // tableBlock matches a table together with the comments around it. Its groups are the opening comment, the results
 // file, the layout, the columns and the filters.
-var tableBlock = regexp.MustCompile(`(?s)(<!-- figures (\S+) (pivot|rows) (\S+)(.*?) -->\n).*?<!-- end -->`)
+var tableBlock = regexp.MustCompile(`(?s)(<!-- figures (\S+) (pivot|rows|gains) (\S+)(.*?) -->\n).*?<!-- end -->`)
+
+var layouts = map[string]func(records []record, columns []string) [][]string{"rows": rows, "pivot": pivot, "gains": gains}
 
 // A record is one CSV row, by column name.
 type record map[string]string
@@ -29,10 +31,7 @@ func refresh(page string, results fs.FS) (string, error) {
 		m := tableBlock.FindStringSubmatch(old)
 		opening := m[1]
 		file := m[2] + ".csv"
-		layout := rows
-		if m[3] == "pivot" {
-			layout = pivot
-		}
+		layout := layouts[m[3]]
 		columns := strings.Split(m[4], ",")
 		filters := strings.Fields(m[5])
 
@@ -85,6 +84,14 @@ func load(results fs.FS, name string, columns, filters []string) ([]record, erro
 	return records, nil
 }
 
+// number returns the value in a column, or infinity if there is none.
+func (r record) number(column string) float64 {
+	if v, err := strconv.ParseFloat(r[column], 64); err == nil {
+		return v
+	}
+	return math.Inf(1)
+}
+
 // cell formats one column of the record for a table, rounding numbers to a precision that is useful to a reader.
 func (r record) cell(column string) string {
 	v, err := strconv.ParseFloat(r[column], 64)
@@ -125,12 +132,7 @@ func rows(records []record, columns []string) [][]string {
 func pivot(records []record, columns []string) [][]string {
 	table := [][]string{{"workload"}}
 	least := map[string]float64{}
-	number := func(r record) float64 {
-		if v, err := strconv.ParseFloat(r[columns[0]], 64); err == nil {
-			return v
-		}
-		return math.Inf(1)
-	}
+	number := func(r record) float64 { return r.number(columns[0]) }
 	for _, r := range records {
 		if !slices.Contains(table[0], r.cell("backend")) {
 			table[0] = append(table[0], r.cell("backend"))
@@ -157,6 +159,35 @@ func pivot(records []record, columns []string) [][]string {
 		table[i][slices.Index(table[0], r.cell("backend"))] = text
 	}
 	return table
+}
+
+// gains is pivot without the plans, for records in which each workload's first backend is its baseline. A last column
+// divides the baseline's value by the smallest of the others, and a last row gives the geometric mean of those ratios.
+func gains(records []record, columns []string) [][]string {
+	baseline := map[string]float64{}
+	best := map[string]float64{}
+	for _, r := range records {
+		delete(r, "plan")
+		workload := r.cell("workload")
+		if _, ok := baseline[workload]; ok {
+			best[workload] = min(best[workload], r.number(columns[0]))
+		} else {
+			baseline[workload] = r.number(columns[0])
+			best[workload] = math.Inf(1)
+		}
+	}
+
+	table := pivot(records, columns)
+	mean := make([]string, len(table[0]))
+	mean[0] = "geometric mean"
+	table[0] = append(table[0], "gain")
+	sumOfLogs := 0.0
+	for i := 1; i < len(table); i++ {
+		gain := baseline[table[i][0]] / best[table[i][0]]
+		sumOfLogs += math.Log(gain)
+		table[i] = append(table[i], fmt.Sprintf("%.2f", gain))
+	}
+	return append(table, append(mean, fmt.Sprintf("%.2f", math.Exp(sumOfLogs/float64(len(baseline))))))
 }
 
 // markdown formats a table whose first row is its header.

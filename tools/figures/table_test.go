@@ -13,6 +13,13 @@ a,x,ok,1234.56,
 a,y,ok,7.26,"one block; a, b"
 b,x,failed,,
 b,z,ok,1.00,"1,000 launches, c"
+`)}, "g.csv": {Data: []byte(`workload,backend,status,median_us,plan
+a,own,ok,800.00,p
+b,own,ok,100.00,p
+a,x,ok,100.00,p
+a,y,ok,200.00,p
+b,x,unsupported,,
+b,y,ok,200.00,p
 `)}}
 	for directive, want := range map[string]string{
 		"r pivot median_us backend~x|y": "| workload | `x` | `y` |\n| --- | --- | --- |\n" +
@@ -20,7 +27,9 @@ b,z,ok,1.00,"1,000 launches, c"
 		"r rows backend,median_us workload~b":       "| `x` | failed |\n| `z` | 1.0 |\n",
 		"r rows backend,median_us workload~nothing": "no rows",
 		"r rows backend,plan workload~b":            "| `z` | 1,000 launches |\n",
-		"r rows speed":                              `no column "speed"`,
+		"g gains median_us": "| `a` | 800 | **100** | 200 | 8.00 |\n| `b` | **100** | unsupported | 200 | 0.50 |\n" +
+			"| geometric mean |  |  |  | 2.00 |\n",
+		"r rows speed": `no column "speed"`,
 	} {
 		got, err := refresh("<!-- figures "+directive+" -->\nstale\n<!-- end -->", results)
 		if err != nil {
