@@ -38,7 +38,7 @@ func New(o *spec.Options) backends.Backend {
 		"auto", "task", "tail", "ordered", "ahead", "aggregate")
 	auto := p.mode == "auto"
 	p.flow = readFlowOptions(o, auto)
-	p.pending = o.Int("pending", 0, 16, 1<<20, "slots in the pending-launch pool; 0 sizes it from the graph")
+	p.pending = o.Int("pending", 0, 16, 1<<20, "slots in the pending-launch pool; if not given, it is sized from the graph")
 	p.early = o.Bool("early", auto || p.mode == "ahead", "launch levels ahead: in mode=auto where it pays, "+
 		"and in mode=tail or ordered always, as mode=ahead does; off by default in those two")
 	p.ahead = readAheadOptions(o)

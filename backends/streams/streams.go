@@ -61,7 +61,7 @@ func New(o *spec.Options) backends.Backend {
 
 	b := &execute.Backend{Planner: p, DeviceRuntime: p.rdc, DependentLaunch: p.pdl.Always()}
 	connections := o.Int("connections", 0, 1, maxConnections,
-		"hardware queues (CUDA_DEVICE_MAX_CONNECTIONS), set in a new process; 0 leaves the choice to the driver")
+		"hardware queues (CUDA_DEVICE_MAX_CONNECTIONS), set in a new process; if not given, the driver chooses")
 	if connections > 0 {
 		b.Settings = []string{fmt.Sprintf("CUDA_DEVICE_MAX_CONNECTIONS=%d", connections)}
 	}

@@ -15,7 +15,7 @@ type Overlap string
 // OverlapOption declares the option pdl, and returns its value.
 func OverlapOption(o *spec.Options) Overlap {
 	const help = "programmatic dependent launch, on sm_90 and later; " +
-		"auto uses it where it is faster, and true also rebuilds kernel tasks for it"
+		"auto uses it where it is faster, and true everywhere, for which streams and graphs rebuild kernel tasks"
 	return Overlap(o.Choice("pdl", help, "auto", "true", "false"))
 }
 
