@@ -62,8 +62,8 @@ inline CUfunction rebuilt_function(Context& context, CUgraphNode node, const Cub
   return rebuilt;
 }
 
-inline Owned<CUgraphExec> build(const SharedContext& context, const GraphCopy& original, const Rewrite& rewrite,
-                                CUdeviceptr arena, unsigned long long flags) {
+inline Owned<CUgraph> build(const SharedContext& context, const GraphCopy& original, const Rewrite& rewrite,
+                            CUdeviceptr arena) {
   const GraphCopy copy(context, original.graph.get(), original.nodes);
   for (const Change& change : rewrite.changes) {
     Node node(copy.nodes.at(change.node));
@@ -75,10 +75,24 @@ inline Owned<CUgraphExec> build(const SharedContext& context, const GraphCopy& o
                              : nullptr);
   }
   replace_edges(copy, rewrite.edges);
-
-  CUgraphExec executable;
-  CHECKED_CALL(cuGraphInstantiateWithFlags, &executable, copy.graph.get(), flags);
-  return own(context, executable, DRIVER(cuGraphExecDestroy));
+  return copy.graph;
 }
+
+// A rewritten form. It is instantiated only when the program launches its graph. Instantiating a graph with branches
+// makes every later graph of the process slower to launch, which must not happen to a program that updates its graph
+// first, and so never runs the rewritten form.
+struct RewrittenForm {
+  void instantiate(const SharedContext& context, unsigned long long flags) {
+    if (executable) return;
+    const Scope scope(*context);
+    CUgraphExec handle;
+    CHECKED_CALL(cuGraphInstantiateWithFlags, &handle, graph.get(), flags);
+    executable = own(context, handle, DRIVER(cuGraphExecDestroy));
+    graph.reset();
+  }
+
+  Owned<CUgraph> graph;  // until it is instantiated
+  Owned<CUgraphExec> executable;
+};
 
 }  // namespace rewriter

@@ -38,6 +38,7 @@ class Executable {
     if (the<Captures>().any_active() && CaptureState(stream).active) return DRIVER(cuGraphLaunch)(original_, stream);
     if (stopped) retire_locked("the process stopped using dagbench");
     if (rewritten_) attempt([&] { prepare_launch(stream); });
+    if (rewritten_) attempt([&] { rewritten_->instantiate(context_, flags_); });
 
     if (rewritten_ && next_form() == kRewritten) {
       const CUresult result = launch_form(kRewritten, stream);
@@ -90,7 +91,7 @@ class Executable {
     for (const Rewrite& rewrite : orders.rewrites) {
       // Any earlier rewritten form has never been launched.
       arena_ = rewrite.arena ? the<Arenas>().use(rewrite.arena, context_->device, rewrite.arena_bytes) : nullptr;
-      rewritten_ = build(context_, copy_.value(), rewrite, arena_ ? arena_->address() : 0, flags_);
+      rewritten_ = RewrittenForm{build(context_, copy_.value(), rewrite, arena_ ? arena_->address() : 0), nullptr};
     }
     trial_ = orders.trial;
     peeks_ = orders.peeks;
@@ -151,7 +152,8 @@ class Executable {
     }
     const Timing* const timing = timed_ < timings_.size() ? &timings_[timed_] : nullptr;
     if (timing) DRIVER(cuEventRecord)(timing->start.get(), stream);
-    const CUresult result = DRIVER(cuGraphLaunch)(form == kRewritten ? rewritten_.get() : original_, stream);
+    const CUresult result =
+        DRIVER(cuGraphLaunch)(form == kRewritten ? rewritten_->executable.get() : original_, stream);
     if (result != CUDA_SUCCESS) return result;
     last_form_ = form;
     if (timing) timed_++;
@@ -193,7 +195,7 @@ class Executable {
 
   std::mutex lock_;
   std::optional<GraphCopy> copy_;  // kept until the choice is made, since dagbench may order another rewrite
-  Owned<CUgraphExec> rewritten_;
+  std::optional<RewrittenForm> rewritten_;
   std::shared_ptr<Arena> arena_;
   // The event follows every launch for as long as there are two forms.
   Owned<CUevent> last_launch_;
