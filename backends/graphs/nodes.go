@@ -3,6 +3,7 @@ package graphs
 import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/backends/internal/build"
+	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/backends/internal/segment"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/deps"
@@ -16,8 +17,8 @@ type graphBuilder struct {
 	outline *dag.Graph
 	// ops holds the op of each task of the outline.
 	ops []plan.Op
-	// branches is the option of that name.
-	branches bool
+	// branches and lanes are the options of those names.
+	branches, lanes bool
 }
 
 // addHostGraph makes the whole outline one CUDA graph, which the host launches on one stream.
@@ -38,10 +39,10 @@ func (b *graphBuilder) nodes(tasks []dag.TaskID) ([]plan.Op, error) {
 	if err != nil {
 		return nil, err
 	}
-	preds := deps.TransitiveReduction(g)
+	edges := b.edges(g, outlineIDs)
 	nodes := make([]plan.Op, g.Len())
 	nodeOf := make([]int, g.Len())
-	for i, id := range g.Order() {
+	for i, id := range edges.Sorted {
 		outlineID := outlineIDs[id]
 		op := b.ops[outlineID]
 		// With driver 580, a CUDA graph waits neither for tail launches nor for launches into streams made on the device.
@@ -49,7 +50,7 @@ func (b *graphBuilder) nodes(tasks []dag.TaskID) ([]plan.Op, error) {
 			return nil, backends.Unsupportedf("task %q may launch kernels, which a CUDA graph does not always wait for; "+
 				"launch=device runs such a task outside its CUDA graphs", b.Graph.Name(op.Task))
 		}
-		for _, pred := range preds[id] {
+		for _, pred := range edges.After[id] {
 			op.After = append(op.After, nodeOf[pred])
 		}
 		if b.outline.Task(outlineID).Kind() == dag.LoopTask {
@@ -63,6 +64,25 @@ func (b *graphBuilder) nodes(tasks []dag.TaskID) ([]plan.Op, error) {
 		nodeOf[id] = i
 	}
 	return nodes, nil
+}
+
+// edges returns the edges for a subgraph of the outline, given the ID that each of its tasks has in the outline.
+func (b *graphBuilder) edges(g *dag.Graph, outlineIDs []dag.TaskID) deps.Lists {
+	needed := deps.Reduced(g)
+	if !b.lanes {
+		return needed
+	}
+	costs := make([]float64, g.Len())
+	for id := range costs {
+		costs[id] = estimate.WithIterations(b.outline, outlineIDs[id]) + b.Costs.KernelGap
+	}
+	// rootDelay is the microseconds by which each root delays a launch.
+	const rootDelay = 1
+	time := func(edges deps.Lists) float64 { return edges.Length(costs) + rootDelay*float64(edges.Roots()) }
+	if joined := needed.InLanes(costs); time(joined) < time(needed) {
+		return joined
+	}
+	return needed
 }
 
 // successorCounts returns the number of nodes that directly wait for each node.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/internal/compile/kernels"
+	"github.com/dagbench/dagbench/internal/deps"
 	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
@@ -47,16 +48,16 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 		return nil, nil, err
 	}
 
-	s := schedule{after: arranged.After, depth: arranged.Order.Depth()}
+	s := deps.ListsOf(arranged.After)
 	// Barriers that the program runs side by side may wait for each other, so they must get no path between them.
 	if a.depth == len(a.tasks) || all(a.tasks, func(t *task) bool { return t.barrier == "" }) {
-		var costs []int
+		var costs []float64
 		for _, t := range a.tasks {
 			costs = append(costs, t.cost())
 		}
-		s = inLanes(arranged.After, costs)
+		s = s.InLanes(costs)
 	}
-	o := findOverlap(ctx, p.tools.Toolkit, m.Arch, a.tasks, s.after)
+	o := findOverlap(ctx, p.tools.Toolkit, m.Arch, a.tasks, s.After)
 	result.HeldBack = append(result.HeldBack, a.summarise(o.refusals, "without dependent launch")...)
 	hasSameEdges := func(t *task, after []int) bool { return slices.Equal(t.after, after) }
 	if len(o.early) == 0 && slices.EqualFunc(a.tasks, arranged.After, hasSameEdges) {
@@ -68,7 +69,7 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 		offsetOf[b] = offsets[slices.Index(moving, b)]
 	}
 	w := a.rewriteOf(s, offsetOf, o)
-	result.Rewrite = &Rewrite{Depth: s.depth, MovedTensors: len(offsetOf), DependentLaunches: len(o.early)}
+	result.Rewrite = &Rewrite{Depth: s.Depth(), MovedTensors: len(offsetOf), DependentLaunches: len(o.early)}
 	if len(offsetOf) > 0 {
 		if e.arena == nil {
 			e.arena = target
@@ -78,6 +79,15 @@ func (p *process) plan(ctx context.Context, e *executable, m *message) (_ *rewri
 		result.Rewrite.ExtraBytes = target.bytes
 	}
 	return w, a.peeks(), nil
+}
+
+// cost estimates a task's duration. All that is known is its size, so a small task counts as half of any other.
+func (t *task) cost() float64 {
+	const maxSmallBlocks = 4
+	if t.Grid[0]*t.Grid[1]*t.Grid[2] <= maxSmallBlocks {
+		return 1
+	}
+	return 2
 }
 
 // arenaFor returns the arena for a graph's temporaries: its own from an earlier plan, another graph's, or a new one.
@@ -96,11 +106,11 @@ func (p *process) arenaFor(e *executable, temporaries []*block, d device) *arena
 }
 
 // rewriteOf returns the changes to the graph's nodes and its new edges. offsetOf locates the moved blocks in the arena.
-func (a *analysis) rewriteOf(s schedule, offsetOf map[*block]int, o overlap) *rewrite {
+func (a *analysis) rewriteOf(s deps.Lists, offsetOf map[*block]int, o overlap) *rewrite {
 	w := &rewrite{}
 	moduleNumbers := map[*rebuiltModule]int{}
 	for i, t := range a.tasks {
-		for _, before := range s.after[i] {
+		for _, before := range s.After[i] {
 			w.edges = append(w.edges, edge{From: a.tasks[before].index, To: t.index, Programmatic: o.isProgrammatic(a.tasks, before, i)})
 		}
 		m := o.rebuilt[i]

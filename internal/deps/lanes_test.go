@@ -1,4 +1,4 @@
-package apply
+package deps
 
 import (
 	"slices"
@@ -7,10 +7,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-func lanesOf(after [][]int) schedule { return inLanes(after, slices.Repeat([]int{1}, len(after))) }
-
-func (s schedule) roots() int {
-	return len(slices.DeleteFunc(slices.Clone(s.after), func(preds []int) bool { return len(preds) > 0 }))
+func lanesOf(after [][]int) Lists {
+	return ListsOf(after).InLanes(slices.Repeat([]float64{1}, len(after)))
 }
 
 func TestRootsShareLanesWithoutMakingTheGraphDeeper(t *testing.T) {
@@ -21,15 +19,15 @@ func TestRootsShareLanesWithoutMakingTheGraphDeeper(t *testing.T) {
 		n := len(after)
 		after = append(after, nil, []int{n}, []int{n - 1}, []int{n + 2}, []int{n + 1, n + 3}, []int{n + 4}, []int{n + 5})
 	}
-	if s := lanesOf(after); s.roots() != 2 || s.depth != 1+5*layers {
-		t.Errorf("got %d roots and the depth %d", s.roots(), s.depth)
+	if s := lanesOf(after); s.Roots() != 2 || s.Depth() != 1+5*layers {
+		t.Errorf("got %d roots and the depth %d", s.Roots(), s.Depth())
 	}
 }
 
 func TestUrgentRootsFillTheLanesEvenly(t *testing.T) {
 	after := append(make([][]int, 1+10*maxLanes), []int{10 * maxLanes})
-	if s := lanesOf(after); s.roots() != 1+maxLanes || s.depth != 10 {
-		t.Errorf("got %d roots and the depth %d", s.roots(), s.depth)
+	if s := lanesOf(after); s.Roots() != 1+maxLanes || s.Depth() != 10 {
+		t.Errorf("got %d roots and the depth %d", s.Roots(), s.Depth())
 	}
 }
 
@@ -42,14 +40,18 @@ func TestLanesKeepEveryNeededEdgeAndMakeNoCycle(t *testing.T) {
 		s := lanesOf(after)
 		for i := range after {
 			ancestors := map[int]bool{}
-			for queue := slices.Clone(s.after[i]); len(queue) > 0; queue = queue[1:] {
+			for queue := slices.Clone(s.After[i]); len(queue) > 0; queue = queue[1:] {
 				if !ancestors[queue[0]] {
 					ancestors[queue[0]] = true
-					queue = append(queue, s.after[queue[0]]...)
+					queue = append(queue, s.After[queue[0]]...)
 				}
 			}
-			if ancestors[i] || !all(after[i], func(before int) bool { return ancestors[before] }) {
+			if ancestors[i] || slices.ContainsFunc(after[i], func(before int) bool { return !ancestors[before] }) {
 				t.Fatalf("task %d follows %v", i, ancestors)
+			}
+			isLater := func(before int) bool { return slices.Index(s.Sorted, before) > slices.Index(s.Sorted, i) }
+			if len(s.Sorted) != len(after) || slices.ContainsFunc(s.After[i], isLater) {
+				t.Fatalf("task %d follows %v, and the order is %v", i, s.After[i], s.Sorted)
 			}
 		}
 	})
