@@ -10,6 +10,7 @@ import (
 
 	"github.com/dagbench/dagbench/harness/result"
 	"github.com/dagbench/dagbench/internal/text/plain"
+	"github.com/dagbench/dagbench/internal/text/textfile"
 	"github.com/dagbench/dagbench/report/internal/rank"
 )
 
@@ -73,7 +74,7 @@ func SectionOf(k *rank.Ranking) Section {
 	})
 
 	s := tabulate(columns, k.Entries)
-	s.Title = fmt.Sprintf("%s (%d tasks)", k.Name, k.Entries[0].Tasks)
+	s.Title = fmt.Sprintf("%s (%s)", k.Name, textfile.Count(k.Entries[0].Tasks, "task"))
 	s.Remarks = remarks(k)
 	s.TextColumns = 2 // backend and status
 	if slices.Contains(s.Header, "plan") {

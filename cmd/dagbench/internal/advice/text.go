@@ -10,6 +10,7 @@ import (
 	"github.com/dagbench/dagbench/internal/measure/search"
 	"github.com/dagbench/dagbench/internal/measure/verdict"
 	"github.com/dagbench/dagbench/internal/text/plain"
+	"github.com/dagbench/dagbench/internal/text/textfile"
 	"github.com/dagbench/dagbench/spec"
 )
 
@@ -118,7 +119,7 @@ func joinParagraphs(paragraphs []paragraph) string {
 
 func (a *Advice) title() string {
 	winner := a.Rows[0]
-	title := fmt.Sprintf("%s (%d tasks) on %s", a.Workload, winner.Tasks, winner.Device)
+	title := fmt.Sprintf("%s (%s) on %s", a.Workload, textfile.Count(winner.Tasks, "task"), winner.Device)
 	switch {
 	case winner.Changing != "":
 		title += fmt.Sprintf(", changing its %s for each run", winner.Changing)
