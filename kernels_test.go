@@ -208,6 +208,27 @@ func TestPersistentLeavesTheFewestKernelsWhole(t *testing.T) {
 	}
 }
 
+func TestNoKernelStartsEarlyAfterOneThatHasChildren(t *testing.T) {
+	parent := &dag.Module{File: "parent.cu", Options: []string{"-rdc=true"}, Code: []byte(`
+__global__ void child(unsigned* x) { *x = 2; }
+__global__ void parent(unsigned* x) { child<<<1, 1>>>(x); }`)}
+	var b dag.Builder
+	x := b.AddBuffer(dag.Buffer{Name: "x", Len: 1024})
+	var after []dag.TaskID
+	for _, k := range []*dag.Kernel{{Module: parent, Name: "parent"}, {Module: demandingModule, Name: "light"}} {
+		launch := &dag.Launch{Kernel: k, Grid: [3]int{1}, Block: [3]int{1}, Args: dag.Values(dag.InOut(x.At(0)))}
+		after = []dag.TaskID{b.AddTask(dag.Task{Launch: launch}, after...)}
+	}
+	g, err := b.Build()
+	noError(t, err)
+
+	p, err := planKernels(t, "streams:pdl=true", g, 90)
+	noError(t, err)
+	if len(p.Ops) != 2 || p.Ops[1].Launch.Overlap || strings.Contains(strings.Join(p.Notes, ""), "rebuilt") {
+		t.Errorf("got the ops %+v, and the notes %q", p.Ops, p.Notes)
+	}
+}
+
 // A backend that leaves every kernel to the host is unsupported, which the conformance suite would not allow.
 func TestWholeTakesEveryConformanceCaseWithKernelsButNoRuntime(t *testing.T) {
 	const spec = "persistent:whole=true"

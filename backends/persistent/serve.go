@@ -36,7 +36,7 @@ func (p *planner) PlanRuntime(
 		return nil, nil, backends.Unsupportedf("mode=%s is only for a graph that does not change", p.mode)
 	}
 	if p.whole || p.graph || p.threads > 0 {
-		return nil, nil, backends.Unsupportedf("the options whole, graph and threads are only for a graph that does not change")
+		return nil, nil, backends.Unsupportedf("whole=true, graph=true and threads are only for a graph that does not change")
 	}
 	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
 	c, err := build.NewCatalog("persistent", example, facts, limits, o)

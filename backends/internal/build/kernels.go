@@ -189,7 +189,7 @@ func (b *Builder) addModule(n int, linked bool) error {
 		at = moduleLocation{module: len(b.Plan.Modules), traced: m.Traced}
 	}
 	b.own.modules = append(b.own.modules, at)
-	if m.DependentLaunch {
+	if m.DependentLaunch && b.waitCoversAllWork() {
 		b.notef("the kernels of %s were rebuilt to wait for earlier kernels, as by cudaGridDependencySynchronize",
 			filepath.Base(m.File))
 	}
@@ -326,13 +326,14 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 	l := t.Launch
 	k, module := b.compiled(l)
 	// A read of a texture is not coherent, so it must not overlap the kernel that writes the data.
+	overlap := module.DependentLaunch && b.waitCoversAllWork() && !l.Cooperative && !l.HasTextures()
 	launch := &plan.Launch{
 		Kernel:      b.ownKernelIndex(k, t.Shared),
 		Grid:        l.Grid,
 		Block:       l.Block,
 		Shared:      t.Shared,
 		Untraced:    b.untraced(id),
-		Overlap:     module.DependentLaunch && !l.Cooperative && !l.HasTextures(),
+		Overlap:     overlap,
 		Resident:    l.Cooperative,
 		Cooperative: l.Cooperative,
 	}

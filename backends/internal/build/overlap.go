@@ -23,14 +23,17 @@ func OverlapOption(o *spec.Options) Overlap {
 func (o Overlap) Always() bool { return o == "true" }
 
 // AllowOverlap builds the generated kernels for programmatic dependent launch, if o asks for it and the device has it.
-// It does not if the graph's own kernels launch kernels, since CUDA does not promise that the wait covers children.
 func (b *Builder) AllowOverlap(o Overlap) {
 	const minOverlapArch = 90
-	if o != "false" && b.Device.Arch >= minOverlapArch && b.own.pendingSlots == 0 {
+	if o != "false" && b.Device.Arch >= minOverlapArch && b.waitCoversAllWork() {
 		b.overlap = o
 		b.Flag("kOverlap", true)
 	}
 }
+
+// waitCoversAllWork reports whether a kernel that starts early can wait for all that came before it. It cannot if the
+// graph's own kernels launch kernels, since CUDA does not promise that the wait covers children.
+func (b *Builder) waitCoversAllWork() bool { return b.own.pendingSlots == 0 }
 
 // shouldOverlap reports whether a grid should overlap the previous kernel, given its estimated time in microseconds.
 //
