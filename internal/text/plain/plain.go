@@ -24,8 +24,10 @@ func Text(s string) string {
 	}, s)
 }
 
+var toSpaces = strings.NewReplacer("\n", " ", "\t", " ")
+
 // Line is like Text, and also replaces newlines and tabs with spaces.
-func Line(s string) string { return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(s)) }
+func Line(s string) string { return toSpaces.Replace(Text(s)) }
 
 // FirstClause returns the text before the first ", " or "; ". The first clause of a result row's plan summary says
 // what the backend did, in few enough words for a table.
