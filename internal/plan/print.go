@@ -16,6 +16,10 @@ import (
 	"github.com/dagbench/dagbench/internal/text/textfile"
 )
 
+// maxAfterInColumn is the longest list of predecessors that the column "after" shows. A longer list goes at the end of
+// its row, because every other row would be padded to its width.
+const maxAfterInColumn = 16
+
 // A printer writes one plan as text.
 type printer struct {
 	*Plan
@@ -108,6 +112,10 @@ func (pr *printer) printOps(ops []Op, indent string, areNodes bool) {
 		work := plain.Line(pr.describeWork(op))
 		if slices.ContainsFunc(op.patches(), func(p Patch) bool { return p.Formula != 0 }) {
 			work += ", variable"
+		}
+		if len(op.After) > maxAfterInColumn {
+			work += "; after " + after
+			after = fmt.Sprint(len(op.After), " ops")
 		}
 		fmt.Fprintf(pr.out, "%s%s\t%s\t%s\t%s\t%s\n", indent, name, stream, after, op.describeTasks(pr.g), work)
 

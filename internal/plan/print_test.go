@@ -114,6 +114,19 @@ func TestPrintNamesRecordsAndCountsUnrolledIterations(t *testing.T) {
 	}
 }
 
+func TestPrintPutsALongListOfPredecessorsLastInItsRow(t *testing.T) {
+	var all []int
+	for i := range maxAfterInColumn + 1 {
+		all = append(all, i)
+	}
+	ops := append(make([]Op, len(all)), Op{After: all[1:]}, Op{After: all})
+	got := printed(t, &Plan{Streams: []Stream{{}}, Ops: ops}, namedTasks(t, "a"))
+	const list = "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16"
+	if want := "17|0|" + list + "|a|wait\n18|0|17 ops|a|wait; after 0 " + list + "\n"; !strings.Contains(got, want) {
+		t.Errorf("no %q in:\n%s", want, got)
+	}
+}
+
 func TestPrintShowsArgumentsAsWritten(t *testing.T) {
 	const symbol = "_ZN2la4axpyILi4EEEvPffi4Pair"
 	b := namedTasks(t, "first").Edit()
