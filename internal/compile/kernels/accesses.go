@@ -11,7 +11,7 @@ import (
 	"github.com/dagbench/dagbench/internal/compile/footprint"
 )
 
-// These bound the work of analyse and checkAccesses, which every plan of a graph repeats.
+// These bound the work of analyse and checkAccesses.
 const (
 	maxAnalysedOperations = 5_000_000
 	maxSearchesPerKernel  = 16

@@ -4,7 +4,8 @@
 // Start at [Compile]. source.go compiles one module, and module.go describes its kernels and variables. names.go finds
 // those by their C++ names, and types.go and dwarf.go work out their types. args.go, pack.go and layout.go check
 // values against those types and pack them into bytes. accesses.go and warnings.go check launches against the code.
-// constant.go proves which loads read memory that never changes during a run.
+// constant.go proves which loads read memory that never changes during a run. findings.go caches what those
+// analyses find, for the graph's next plan.
 package kernels
 
 import (
@@ -65,6 +66,8 @@ type Module struct {
 	// Variables are all the module's __constant__ and __device__ variables.
 	Variables []Variable
 
+	// ptxText is the text that PTX was parsed from.
+	ptxText string
 	// typesErr says why the compiler did not give the types in the module's source, if it was asked and failed.
 	typesErr error
 }
@@ -172,11 +175,9 @@ func Compile(g *dag.Graph, toolkit *cuda.Toolkit, o Options) (*Set, error) {
 	if err := set.findCopiedVariables(g); err != nil {
 		return nil, err
 	}
-	analysed := set.analyse(g)
-	if err := set.checkAccesses(g, analysed); err != nil {
+	if err := set.addFindings(g, o.Arch); err != nil {
 		return nil, err
 	}
-	set.findConstantLoads(g, analysed)
 	set.warnOfModules(sources)
 	set.warnOfLaunches(g)
 	return set, nil

@@ -390,8 +390,11 @@ func BenchmarkAMillionTasks(b *testing.B) {
 	table := fields(integer(-1), pointerTo(dag.Int32, 0), integer(1), integer(1), integer(1))
 	l := args(integer(5), table)
 	l.Kernel = &dag.Kernel{Module: source, Name: "table"}
-	g := graphOf(b, l, 1e6)
 	for b.Loop() {
+		// Each iteration needs a new graph, or it would find the analysis in the cache.
+		b.StopTimer()
+		g := graphOf(b, l, 1e6)
+		b.StartTimer()
 		_, err := kernels.Compile(g, testenv.Toolkit(b), kernels.Options{Arch: 90})
 		must(b, err)
 	}

@@ -46,7 +46,7 @@ func (s source) compile(toolkit *cuda.Toolkit, buffers []dag.Buffer, o Options) 
 	if err != nil {
 		return nil, nil, err
 	}
-	m := &Module{File: s.File, Binary: code.Binary, Launches: code.image.Launches}
+	m := &Module{File: s.File, Binary: code.Binary, Launches: code.image.Launches, ptxText: code.PTX}
 	m.PTX, m.NoPTX = parsePTX(code.PTX)
 
 	d := describer{source: s, code: code, parsed: m.PTX, buffers: buffers}
