@@ -132,26 +132,40 @@ func (f affine) power(n int) affine {
 	return result
 }
 
-// pipelineTwin advances four words at a time, which hides the latency of the multiplication.
+// pipelineTwin advances eight words at a time, which hides the latency of the multiplication.
 func pipelineTwin(b *dag.Block) {
 	out := dag.Slice[uint32](b, 0)
 	in := dag.Slice[uint32](b, 1)
 	end := min((b.Index+1)*4*b.Threads, b.Args[2].Int())
 	rounds := b.Args[3].Int()
 	round := affine{uint32(b.Args[4].Int()), uint32(b.Args[5].Int())}
-	for i := b.Index * 4 * b.Threads; i < end; i += 4 {
-		var x [4]uint32
+	for i := b.Index * 4 * b.Threads; i < end; i += 8 {
+		var x [8]uint32
 		copy(x[:], in[i:end])
-		p := x[0]
-		q := x[1]
-		r := x[2]
-		s := x[3]
-		for range rounds {
-			p = round.apply(p)
-			q = round.apply(q)
-			r = round.apply(r)
-			s = round.apply(s)
-		}
-		copy(out[i:end], []uint32{p, q, r, s})
+		advanceEight(&x, round, rounds)
+		copy(out[i:end], x[:])
 	}
+}
+
+// advanceEight uses local variables, because Go does not keep an array in registers.
+func advanceEight(x *[8]uint32, round affine, rounds int) {
+	a := x[0]
+	b := x[1]
+	c := x[2]
+	d := x[3]
+	e := x[4]
+	f := x[5]
+	g := x[6]
+	h := x[7]
+	for range rounds {
+		a = round.apply(a)
+		b = round.apply(b)
+		c = round.apply(c)
+		d = round.apply(d)
+		e = round.apply(e)
+		f = round.apply(f)
+		g = round.apply(g)
+		h = round.apply(h)
+	}
+	*x = [8]uint32{a, b, c, d, e, f, g, h}
 }
