@@ -104,7 +104,7 @@ func compileCases(t *testing.T, specs []string, cases []dagbenchtest.Case, arch 
 				binary, err := backend.Compile(nominal(t, c.Graph), toolkit, cuda.Typical(arch))
 				needsNewerGPU := arch < 80 && strings.Contains(c.Name, "method=tiled")
 				switch {
-				case needsNewerGPU || (spec == "graphs" && c.Name == "kernel that launches kernels"):
+				case needsNewerGPU:
 					if !errors.Is(err, errors.ErrUnsupported) {
 						t.Errorf("%s: got %v; want it unsupported", c.Name, err)
 					}
