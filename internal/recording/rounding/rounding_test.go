@@ -22,7 +22,14 @@ func arrayOf(want, replay []byte, writer Writer) Array {
 }
 
 func TestTheTypeIsFoundFromTheValuesAlone(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
+	for seed := range uint64(50) {
+		checkTypesFromValues(t, seed)
+	}
+}
+
+func checkTypesFromValues(t *testing.T, seed uint64) {
+	source := new(rand.PCG)
+	random := rand.New(source)
 	for name, draw := range map[string]func() float64{
 		"normal":     random.NormFloat64,
 		"weights":    func() float64 { return 0.02 * random.NormFloat64() },
@@ -32,6 +39,8 @@ func TestTheTypeIsFoundFromTheValuesAlone(t *testing.T) {
 	} {
 		for kind := range formats {
 			for _, varyEvery := range []int{1, 50} {
+				// Each case starts afresh, since maps have no fixed order.
+				source.Seed(seed, 1)
 				const length = 4000
 				want := make([]byte, length*kind.Size())
 				replay := make([]byte, len(want))
@@ -44,8 +53,8 @@ func TestTheTypeIsFoundFromTheValuesAlone(t *testing.T) {
 					element.Set(kind, replay, i, bits)
 				}
 				if got := arrayOf(want, replay, Writer{}).Fit(); got.Type != kind || !got.IsRounding || len(got.Spans) != 1 {
-					t.Errorf("%s of %v, with 1 in %d varying: got %v in %d spans, and IsRounding is %v",
-						name, kind, varyEvery, got.Type, len(got.Spans), got.IsRounding)
+					t.Errorf("seed %d, %s of %v, with 1 in %d varying: got %v in %d spans, and IsRounding is %v",
+						seed, name, kind, varyEvery, got.Type, len(got.Spans), got.IsRounding)
 				}
 			}
 		}

@@ -107,9 +107,9 @@ func isZero(data []byte) bool { return !slices.ContainsFunc(data, func(b byte) b
 // the number of bits in those words.
 func (a Array) cost(t dag.Type, words []int) float64 {
 	const (
-		// Exponents are taken to have a Laplace distribution with a scale of 3, which gives these two costs.
-		exponentCost    = 2.6
-		costPerDoubling = 0.48
+		// Exponents are taken to have a Laplace distribution with a scale of 2, which gives these two costs.
+		exponentCost    = 2
+		costPerDoubling = 0.72
 		// centreCostPerDoubling is for the distance of that distribution's centre from a magnitude of 1.
 		centreCostPerDoubling = 0.15
 		// outlierCost is for an element that the distribution does not describe.
