@@ -103,7 +103,7 @@ func paramBytes(p *plan.Plan) map[string]int {
 // The printer would silently drop a field that was added to a plan without its knowledge.
 func TestEveryFieldOfAPlanIsKnown(t *testing.T) {
 	for kind, known := range map[reflect.Type]string{
-		reflect.TypeFor[plan.Plan]():    "Summary Notes Code Modules Kernels Tables Streams Ops Pool DeviceGraphs Handles Parameters Formulas Fixed Counts Groups Catalog",
+		reflect.TypeFor[plan.Plan]():    "Summary Notes Code Modules Kernels Tables Streams Ops Pool DeviceGraphs Handles Parameters Formulas Fixed Slots Counts Groups Catalog",
 		reflect.TypeFor[plan.Code]():    "Text Headers Arch DeviceRuntime WholeProgram Linked",
 		reflect.TypeFor[plan.Kernel]():  "Name Module Params Cluster ClusterSides Shared Uses",
 		reflect.TypeFor[plan.Table]():   "Name Bytes Data Pointers Computed ReadOnly Variable Module Restore Texture Memory",
