@@ -61,9 +61,6 @@ func Replay() error {
 		return err
 	}
 
-	// The heap is mostly the contents of buffers, which cost nothing to scan. By default it could grow to twice their size.
-	debug.SetGCPercent(10)
-
 	requests := json.NewDecoder(os.Stdin)
 	done := os.NewFile(doneDescriptor, "done")
 	for requests.More() {
