@@ -78,9 +78,8 @@ inline Owned<CUgraph> build(const SharedContext& context, const GraphCopy& origi
   return copy.graph;
 }
 
-// A rewritten form. It is instantiated only when the program launches its graph. Instantiating a graph with branches
-// makes every later graph of the process slower to launch, which must not happen to a program that updates its graph
-// first, and so never runs the rewritten form.
+// A rewritten form. It is instantiated only when the program launches its graph. A program that updates its graph first
+// never runs this form, and with driver 580 its own launches took 3% longer if the form had been instantiated.
 struct RewrittenForm {
   void instantiate(const SharedContext& context, unsigned long long flags) {
     if (executable) return;
