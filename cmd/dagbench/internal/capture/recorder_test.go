@@ -258,7 +258,7 @@ func (s standIn) testRefusals(t *testing.T) {
 		"while:conditions:nested-default":                 "the body of a conditional node owns a handle with a default value",
 		"while:conditions:download":                       "a copy to or from the host in a conditional node",
 		"add relaunch":                                    "at launch 1, kernel relaunch launches a CUDA graph from the device",
-		"registered add sync host-write add":              "at launch 1, the host writes to managed or mapped allocation 2 in a way that cannot be followed",
+		"registered add sync host-write add":              "at launch 1, the host's writes to managed or mapped allocation 2 cannot be followed",
 		"managed add callback-left":                       "it has a host callback after it has used managed or mapped memory",
 		"add other-gpu add":                               "several GPUs",
 		"add child":                                       "several processes",

@@ -218,16 +218,16 @@ class Memory : public Allocations {
     std::ranges::copy(differences(before, after), std::back_inserter(written));
     written = union_of(written);
 
-    const std::string subject = "the host writes to managed or mapped allocation " + std::to_string(a.ordinal);
+    const std::string allocation = "managed or mapped allocation " + std::to_string(a.ordinal);
     const std::string advice = "; use cudaMemcpy or cudaMemset there";
     if (written.size() > kMaxSpans) {
-      throw Refusal(subject + " in over " + std::to_string(kMaxSpans) + " places between two tasks" + advice);
+      throw Refusal("the host writes to " + allocation + " in over " + std::to_string(kMaxSpans) +
+                    " places between two tasks" + advice);
     }
     for (const Span doubt : unsure) {
       if (std::ranges::any_of(written, [&](Span s) { return s.contains(doubt); })) continue;
-      throw Refusal(subject +
-                    " in a way that cannot be followed, so that a word which keeps its value may or may not " +
-                    "have been written" + advice);
+      throw Refusal("the host's writes to " + allocation + " cannot be followed, so a word that keeps its value " +
+                    "may or may not have been written" + advice + ", and give cudaHostRegister only whole pages");
     }
     return written;
   }
