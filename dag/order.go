@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dagbench/dagbench/internal/deps"
 )
 
 // A CycleError reports tasks that depend on themselves.
@@ -107,16 +109,7 @@ func (g *Graph) Levels() [][]TaskID {
 
 // Remaining returns, for each task, the total weight of the heaviest path that starts with that task, including the
 // task's own weight. The scheduling literature calls this the bottom level. The largest is the critical path.
-func (g *Graph) Remaining(weight func(TaskID) float64) []float64 {
-	remaining := make([]float64, g.Len())
-	for _, id := range slices.Backward(g.order) {
-		for _, succ := range g.Succs(id) {
-			remaining[id] = max(remaining[id], remaining[succ])
-		}
-		remaining[id] += weight(id)
-	}
-	return remaining
-}
+func (g *Graph) Remaining(weight func(TaskID) float64) []float64 { return deps.Remaining(g, weight) }
 
 // CriticalPath returns the total weight of the tasks on the heaviest path.
 func (g *Graph) CriticalPath(weight func(TaskID) float64) float64 {

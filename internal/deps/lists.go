@@ -57,13 +57,7 @@ func (g Lists) Length(costs []float64) float64 { return slices.Max(append(g.rema
 // Depth returns the number of tasks on the longest path.
 func (g Lists) Depth() int { return int(g.Length(slices.Repeat([]float64{1}, len(g.After)))) }
 
-// remaining returns the cost of the longest path from each task's start to the graph's end.
+// remaining is Remaining, given each task's cost.
 func (g Lists) remaining(costs []float64) []float64 {
-	remaining := slices.Clone(costs)
-	for _, i := range slices.Backward(g.Sorted) {
-		for _, before := range g.After[i] {
-			remaining[before] = max(remaining[before], costs[before]+remaining[i])
-		}
-	}
-	return remaining
+	return Remaining(g, func(task int) float64 { return costs[task] })
 }
