@@ -13,13 +13,13 @@ import (
 // NoTask marks a span in which a block was resident but ran no task.
 const NoTask dag.TaskID = -1
 
-// TransferSkew is the maximum by which the span of a copy or memset may be early, relative to the spans of kernels. The
-// error arises because transfers are timed by events. It is usually a few microseconds.
+// TransferSkew is the maximum error of a span that is timed by events or a profiler, relative to the spans that kernels
+// write. It is usually a few microseconds. Events only ever make a span early.
 const TransferSkew = 25 * time.Microsecond
 
 // A Span records when and where one block of a task, or one copy, ran. Kernels write spans in this layout. Times are in
 // nanoseconds, on one clock with any origin. A kernel task that cannot write spans gets a single span with no warps,
-// which is timed by events like a copy's.
+// as a copy does.
 type Span struct {
 	// Arrive is when the block became resident, or ended its previous span.
 	Arrive uint64

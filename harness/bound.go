@@ -63,7 +63,7 @@ func (m *measurement) timeInIsolation(w *verify.Workspace) (*timeline.IsolatedTi
 	shorter := runs[0]
 	m.minTimes.Add(runs[1], math.Inf(1))
 	if shorter.OpaqueTasks() > 0 {
-		return nil, errors.New("kernels available only as machine code are timed by events, which overstate their times")
+		return nil, errors.New("the blocks of kernels that are available only as machine code cannot be timed")
 	}
 
 	transferTimes := map[transferKind]float64{}

@@ -2,6 +2,7 @@ package harness_test
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -144,6 +145,66 @@ func TestMachineCodeHasNoOccupancyOnGPU(t *testing.T) {
 				t.Errorf("%s on %s: %s %s", module.File, r.Backend, r.Status, r.Reason)
 			} else if r.HasOccupancy() != known || (r.Achieved > 0) != known || (r.Bound > 0) != known || r.DeviceTime <= 0 {
 				t.Errorf("%s on %s: bound %v, %+v", module.File, r.Backend, r.Bound, r.Traced)
+			}
+		}
+	}
+}
+
+// Each kernel spins for its own time, so one that was given the span of a shorter kernel, or of a transfer, would show.
+func TestMachineCodeGetsItsOwnSpansOnGPU(t *testing.T) {
+	m := dagbenchtest.GPU(t)
+	const source = `extern "C" __global__ void spin(unsigned* x, long long ns) {
+	  long long start, now;
+	  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+	  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+	  while (now - start < ns);
+	  *x += 1;
+	}`
+	binary, err := testenv.Toolkit(t).Compile(cuda.Source{Text: source, Arch: m.Device().Arch})
+	if err != nil {
+		t.Fatal(err)
+	}
+	spin := &dag.Kernel{Module: &dag.Module{File: "spin.cubin", Code: binary.Image}, Name: "spin"}
+	double := &dag.Body{Name: "twice", Source: `__device__ void twice(const Ctx& c) { if (c.thread == 0) *c.ptr<unsigned>(0) *= 2; }`}
+
+	var b dag.Builder
+	spinUS := map[string]float64{}
+	for chain, space := range []dag.Space{dag.Pinned, dag.Pageable, dag.Device} {
+		x := b.AddBuffer(dag.Buffer{Name: fmt.Sprint("x", chain), Len: 1}).At(0)
+		out := b.AddBuffer(dag.Buffer{Name: fmt.Sprint("out", chain), Len: 1, Space: space, Expect: []byte{14, 0, 0, 0}}).At(0)
+		last := b.AddTask(dag.Task{Memset: &dag.Memset{Dst: x, Bytes: 4}})
+		for range 3 {
+			name := fmt.Sprint("spin", len(spinUS))
+			us := 50 * (len(spinUS) + 1)
+			spinUS[name] = float64(us)
+			args := []dag.Value{dag.Values(dag.InOut(x))[0], {Type: new(dag.Int64), Arg: dag.Int(1000 * us)}}
+			last = b.AddTask(dag.Task{Name: name, Launch: &dag.Launch{Kernel: spin, Args: args}}, last)
+			last = b.AddTask(dag.Task{Body: double, Args: []dag.Arg{dag.InOut(x)}}, last)
+		}
+		b.AddTask(dag.Task{Copy: &dag.Copy{Dst: out, Src: x, Bytes: 4}}, last)
+	}
+	g, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	var entries []harness.Entry
+	for _, spec := range []string{"streams", "fused", "graphs", "graphs:mode=tasks,pdl=true,branches=true", "persistent", "dynpar"} {
+		entries = append(entries, dagbenchtest.Backend(t, spec))
+	}
+	rows, err := m.Measure(t.Context(), "spin", g, entries, harness.Options{Samples: 5, SkipTrial: true, SkipBound: true, Timeline: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range rows {
+		if r.Status != result.OK || r.Timeline == nil || r.OpaqueTasks != len(spinUS) {
+			t.Errorf("%s: %s %s, with warnings %q", r.Backend, r.Status, r.Reason, r.Warnings)
+			continue
+		}
+		for _, bar := range r.Timeline.Bars {
+			name := r.Timeline.Tasks[bar.Task]
+			if us := bar.End - bar.Start; us < 0.98*spinUS[name] {
+				t.Errorf("%s: %s spins for %v us, but its span lasts %v us", r.Backend, name, spinUS[name], us)
 			}
 		}
 	}

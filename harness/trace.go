@@ -61,7 +61,7 @@ func (m *measurement) addDeviceFigures(p *participant, t *timeline.Timeline, dev
 	p.timing.Traced = t.Summary(device.Properties)
 	p.note(tracingNotes(p.timing.DeviceTime, p.median())...)
 	if !p.timing.HasOccupancy() {
-		p.note("kernels available only as machine code are timed by events, which give no achieved or useful occupancy")
+		p.note("kernels available only as machine code are timed as a whole, which gives no achieved or useful occupancy")
 	}
 }
 
@@ -156,12 +156,12 @@ func (c *spanCollector) run(w *verify.Workspace, x backends.Executable) ([]backe
 		}
 
 		count := int(header[0].Count)
-		timedByEvents := c.trace.Take()
+		timedByHost := c.trace.Take()
 		if count <= int(c.emptyLog.Capacity) {
 			spans := make([]backends.Span, count)
 			device := c.scope.Device()
 			err := cmp.Or(device.Read(cuda.Bytes(spans), c.emptyLog.Spans), device.Read(cuda.Bytes(slots), c.trace.Slots))
-			return backends.AppendSlots(append(spans, timedByEvents...), slots), err
+			return backends.AppendSlots(append(spans, timedByHost...), slots), err
 		}
 		if count > maxSpans {
 			return nil, backends.Unsupportedf("the run has more than %d blocks", maxSpans)

@@ -17,17 +17,13 @@ import (
 //   - A kernel releases only when all its blocks have started and passed their wait. So the blocks that hold SMs while
 //     they wait do so only for kernels that need no more SMs, and cannot deadlock.
 
-// isKernelNode reports whether op becomes one kernel node and nothing else. An Untraced launch does not, because it
-// lies between two event nodes.
-func isKernelNode(op plan.Op) bool { return op.Launch != nil && !op.Launch.Untraced }
-
 // limitOverlap keeps PDL only for a kernel whose predecessors are all kernels, since CUDA has no other programmatic edges.
 // Unless branches is set, it must also be in line, as on a stream: the only successor of its only predecessor. A kernel
 // that no successor overlaps releases them only by ending.
 func limitOverlap(nodes []plan.Op, branches bool) {
 	successors := successorCounts(nodes)
 	mayOverlap := func(after []int) bool {
-		if len(after) == 0 || slices.ContainsFunc(after, func(earlier int) bool { return !isKernelNode(nodes[earlier]) }) {
+		if len(after) == 0 || slices.ContainsFunc(after, func(earlier int) bool { return nodes[earlier].Launch == nil }) {
 			return false
 		}
 		return branches || (len(after) == 1 && successors[after[0]] == 1)
@@ -43,7 +39,7 @@ func limitOverlap(nodes []plan.Op, branches bool) {
 		if launch == nil {
 			continue
 		}
-		launch.Overlap = launch.Overlap && !launch.Untraced && mayOverlap(op.After)
+		launch.Overlap = launch.Overlap && mayOverlap(op.After)
 		for _, earlier := range op.After {
 			releasesEarly[earlier] = releasesEarly[earlier] || launch.Overlap
 		}

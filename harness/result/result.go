@@ -199,7 +199,7 @@ type Traced struct {
 	// dependencies or scheduling.
 	Achieved float64 `json:"occupancy_achieved"`
 	Useful   float64 `json:"occupancy_useful"`
-	// OpaqueTasks is the number of kernel tasks that only events could time. With any, the occupancies are unknown.
+	// OpaqueTasks is the number of kernel tasks whose blocks could not be timed. With any, the occupancies are unknown.
 	OpaqueTasks int `json:"opaque_tasks,omitempty"`
 	// CopyHidden is the fraction of the time of host copies during which a kernel also ran. It is nil without copies.
 	CopyHidden *float64 `json:"copy_hidden,omitempty"`

@@ -23,6 +23,6 @@ type Bar struct {
 const (
 	TrackToDevice = -1
 	TrackToHost   = -2
-	// TrackOnDevice holds the other tasks that events time: memsets, copies within the device and opaque kernel tasks.
+	// TrackOnDevice holds the other tasks that have no blocks to show: memsets, copies within the device and opaque kernel tasks.
 	TrackOnDevice = -3
 )

@@ -23,6 +23,9 @@ func (l *loader) bindPlan() {
 		thread := p.Streams[stream].Thread
 		l.threads[thread] = append(l.threads[thread], c)
 	})
+	if l.clock != nil {
+		l.clock.start(l.threads)
+	}
 	l.endPhase("upload")
 }
 
@@ -73,7 +76,7 @@ func (l *loader) bindOps(ops []plan.Op, stream0 *stream, add func(stream int, c 
 func (l *loader) bindWork(op plan.Op) []call {
 	switch {
 	case op.Launch != nil && op.Launch.Untraced:
-		return l.timeByEvents(op.Task, l.bindLaunch(op.Launch, op.Task))
+		return l.timeTask(op.Task, l.bindLaunch(op.Launch, op.Task))
 	case op.Launch != nil:
 		return []call{l.bindLaunch(op.Launch, op.Task)}
 	case op.Graph != nil:
@@ -81,20 +84,20 @@ func (l *loader) bindWork(op plan.Op) []call {
 	case op.Memset != nil:
 		memset := &cuda.Fill{Dst: l.address(op.Memset.Dst), Bytes: op.Memset.Bytes, Value: op.Memset.Value}
 		site := l.siteOfCall([]uint64{plan.DstWord: uint64(memset.Dst)}, op.Memset)
-		return l.timeByEvents(op.Task, call{kind: setMemory, memset: memset, site: site})
+		return l.timeTask(op.Task, call{kind: setMemory, memset: memset, site: site})
 	case op.Copy != nil:
-		return l.timeByEvents(op.Task, l.bindCopy(op.Copy)...)
+		return l.timeTask(op.Task, l.bindCopy(op.Copy)...)
 	}
 	op.MustBeWait()
 	return nil
 }
 
-// timeByEvents puts a task's calls between two timestamps if the plan is traced, and otherwise returns them unchanged.
-func (l *loader) timeByEvents(task dag.TaskID, calls ...call) []call {
+// timeTask has the clock time a task's calls if the plan is traced, and otherwise returns them unchanged.
+func (l *loader) timeTask(task dag.TaskID, calls ...call) []call {
 	if l.clock == nil {
 		return calls
 	}
-	return l.clock.bracket(l.scope, task, calls)
+	return l.clock.timeTask(task, calls)
 }
 
 // bindCopy returns one call per chunk.

@@ -28,8 +28,12 @@ type call struct {
 	copy   *cuda.Copy
 	memset *cuda.Fill
 	event  *event
-	graph  *cuda.GraphExec
+	graph  *instantiatedGraph
 	loop   *hostLoop
+	// release is the word of pinned memory that a plan.HoldKernel waits for.
+	release *uint32
+	// profiled is set if a profilerClock times the call, as part of that task.
+	profiled *dag.TaskID
 	// site is set if an updater may change the call.
 	site *site
 }
@@ -52,6 +56,7 @@ const (
 	runLoop           // loop
 	signalEvent       // event
 	waitForEvent      // event
+	releaseStream     // release
 )
 
 // isLaunch reports whether the call counts among the host's launches.
@@ -111,7 +116,7 @@ func (x *executable) issue(c *call) error {
 	case launchSizedKernel:
 		return x.launchSized(c)
 	case launchGraph:
-		return c.stream.Replay(*c.graph)
+		return c.stream.Replay(c.graph.exec)
 	case runLoop:
 		return x.runLoop(c.stream, c.loop)
 	case signalEvent:
@@ -120,6 +125,9 @@ func (x *executable) issue(c *call) error {
 		return err
 	case waitForEvent:
 		return x.waitFor(c.stream, c.event)
+	case releaseStream:
+		atomic.StoreUint32(c.release, 1)
+		return nil
 	}
 	panic(fmt.Sprint("execute: cannot issue a call of kind ", c.kind))
 }

@@ -1,8 +1,6 @@
 package execute
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/dagbench/dagbench/backends"
@@ -11,84 +9,64 @@ import (
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
-// An eventClock adds to a trace the tasks that cannot record their own spans: copies, memsets and untraced kernels. It
-// times them with events, because a kernel that read the clock for them would have to wait for a free SM, and would
-// delay the transfer meanwhile.
+// A clock adds to a trace the tasks that cannot record their own spans: copies, memsets and untraced kernels.
 //
-// Events give only relative times. So after each run, a kernel reads the device's clock just before an anchor event,
-// which relates the two.
-type eventClock struct {
-	trace *backends.Trace
-	tasks []timedTask
-
-	// readClock runs on stream between the events beforeRead and anchor, and writes the time to reading[0].
-	stream             *cuda.Stream
-	readClock          cuda.Launch
-	reading            []uint64
-	beforeRead, anchor cuda.Event
+// There are two. An eventClock works for any plan, but its events cost about 4 µs per task, which is longer than many
+// kernels take. So a plan with untraced kernels gets a profilerClock if it can.
+type clock interface {
+	// timeTask returns the calls to make in place of a task's own.
+	timeTask(task dag.TaskID, calls []call) []call
+	// start is called once the plan is bound. It may add calls to those of the host's threads.
+	start(threads [][]call)
+	// collect adds the spans of a finished run to the trace.
+	collect() error
 }
 
-// A timedTask has the events that are recorded just before and after a task.
-type timedTask struct {
-	task       dag.TaskID
-	start, end *event
+// newClock returns the clock for the plan, whose generated module must be loaded.
+func (l *loader) newClock(t backends.Target) clock {
+	if needsProfiler(l.plan) && isProfilable(l.plan) {
+		if profiler := l.scope.Profiler(t.Toolkit); profiler != nil {
+			return newProfilerClock(l.scope, l.modules[0], t.Trace, profiler)
+		}
+	}
+	return newEventClock(l.scope, l.modules[0], t.Trace)
 }
 
-// newEventClock returns the clock of a traced plan whose generated module is m.
-func newEventClock(s *cuda.Scope, m *cuda.Module, trace *backends.Trace) *eventClock {
+func needsProfiler(p *plan.Plan) bool {
+	return anyOp(p.Ops, func(op plan.Op) bool { return op.Launch != nil && op.Launch.Untraced })
+}
+
+// isProfilable reports whether every run of a plan has the same activities. CUPTI does not report the work that the
+// device launches.
+func isProfilable(p *plan.Plan) bool {
+	varies := func(op plan.Op) bool { return op.Loop != nil || (op.Launch != nil && op.Launch.Sized != nil) }
+	return p.Pool == 0 && len(p.DeviceGraphs) == 0 && !anyOp(p.Ops, varies)
+}
+
+// anyOp reports whether f holds for one of the ops, or for a node of one of their CUDA graphs.
+func anyOp(ops []plan.Op, f func(plan.Op) bool) bool {
+	return slices.ContainsFunc(ops, func(op plan.Op) bool { return f(op) || anyOp(op.Graph, f) })
+}
+
+// A clockReader reads the clock that kernels use for their spans, so that other times can be related to it.
+type clockReader struct {
+	stream *cuda.Stream
+	// launch writes the time to reading[0].
+	launch  cuda.Launch
+	reading []uint64
+}
+
+func newClockReader(s *cuda.Scope, generated *cuda.Module) clockReader {
 	word := s.Pinned(8)
-	return &eventClock{
-		trace:      trace,
-		stream:     s.Stream(false),
-		reading:    dag.View[uint64](word),
-		beforeRead: s.TimedEvent(),
-		anchor:     s.TimedEvent(),
-		readClock: cuda.Launch{
-			Kernel: m.Kernel(plan.ClockKernel, 0), Blocks: 1, Threads: 1, Args: cuda.Args{uint64(cuda.Address(word))},
-		},
+	kernel := generated.Kernel(plan.ClockKernel, 0)
+	return clockReader{
+		stream:  s.Stream(false),
+		launch:  cuda.Launch{Kernel: kernel, Blocks: 1, Threads: 1, Args: cuda.Args{uint64(cuda.Address(word))}},
+		reading: dag.View[uint64](word),
 	}
 }
 
-// bracket returns a task's calls between two timestamps, which collect will turn into the task's span.
-func (c *eventClock) bracket(s *cuda.Scope, task dag.TaskID, calls []call) []call {
-	start := &event{Event: s.TimedEvent()}
-	end := &event{Event: s.TimedEvent()}
-	c.tasks = append(c.tasks, timedTask{task, start, end})
-	return slices.Concat([]call{{kind: recordTimestamp, event: start}}, calls, []call{{kind: recordTimestamp, event: end}})
-}
-
-// calibrate reads the device's clock just before the anchor. It tries again if the events around the reading are too
-// far apart, as they are if the host was interrupted between them.
-func (c *eventClock) calibrate(device *cuda.Device) error {
-	const tries = 100
-	s := c.stream
-	for range tries {
-		if err := cmp.Or(s.Record(c.beforeRead), s.Launch(&c.readClock), s.Record(c.anchor), s.Synchronize()); err != nil {
-			return err
-		}
-		gap, err := device.Elapsed(c.beforeRead, c.anchor)
-		if err != nil || gap < backends.TransferSkew {
-			return err
-		}
-	}
-	return errors.New("the device is too busy to align the times of transfers with the kernels' clock")
-}
-
-// collect adds the spans of a finished run to the trace.
-func (c *eventClock) collect(device *cuda.Device) error {
-	if len(c.tasks) == 0 {
-		return nil
-	}
-	err := c.calibrate(device)
-	timeOf := func(e *event) uint64 {
-		beforeAnchor, elapsedErr := device.Elapsed(e.Event, c.anchor)
-		err = cmp.Or(err, elapsedErr)
-		return c.reading[0] - uint64(beforeAnchor)
-	}
-	for _, t := range c.tasks {
-		start := timeOf(t.start)
-		end := max(start, timeOf(t.end))
-		c.trace.Add(backends.Span{Arrive: start, Start: start, End: end, Task: t.task, Blocks: 1})
-	}
-	return err
+// wholeSpan returns the span of a task whose blocks, if it has any, are not known.
+func wholeSpan(task dag.TaskID, start, end uint64) backends.Span {
+	return backends.Span{Arrive: start, Start: start, End: max(start, end), Task: task, Blocks: 1}
 }

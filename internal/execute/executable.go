@@ -38,7 +38,7 @@ type executable struct {
 	// fault is the one word of pinned memory where kernels report an error.
 	fault []uint64
 	// clock is nil unless the plan is traced.
-	clock     *eventClock
+	clock     clock
 	counters  counters
 	variables []savedVariable
 	// updater is nil unless the target is Updatable.
@@ -144,7 +144,7 @@ func (x *executable) Wait() error {
 		return faultError(x.graph, word)
 	}
 	if x.clock != nil {
-		return x.clock.collect(x.scope.Device())
+		return x.clock.collect()
 	}
 	return nil
 }

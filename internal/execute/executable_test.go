@@ -49,9 +49,9 @@ func runAsProgram(ctx context.Context, f *fakegpu.GPU, g *dag.Graph, backend bac
 	})
 }
 
-// withExecutable prepares g as the harness does, calls use, and closes everything.
+// withExecutable prepares g as the harness does, calls use, and closes everything. trace may be nil.
 func withExecutable(
-	t *testing.T, f *fakegpu.GPU, g *dag.Graph, backend backends.Backend, traced bool, use func(backends.Executable) error,
+	t *testing.T, f *fakegpu.GPU, g *dag.Graph, backend backends.Backend, trace *backends.Trace, use func(backends.Executable) error,
 ) (err error) {
 	device, err := f.Open()
 	if err != nil {
@@ -62,9 +62,9 @@ func withExecutable(
 	return device.Do(func() (err error) {
 		scope := device.NewScope()
 		defer func() { err = cmp.Or(err, scope.Close()) }()
-		target := backends.Target{Device: device, Toolkit: testenv.Toolkit(t)}
-		if traced {
-			target.Trace = &backends.Trace{Log: scope.Alloc(cuda.SizeOf[backends.TraceLog]())}
+		target := backends.Target{Device: device, Toolkit: testenv.Toolkit(t), Trace: trace}
+		if trace != nil {
+			trace.Log = scope.Alloc(cuda.SizeOf[backends.TraceLog]())
 		}
 		memory, err := store.OnDevice(scope, g, nil, 0)
 		if err != nil {
@@ -116,7 +116,7 @@ func TestEachDriverCallFailsCleanly(t *testing.T) {
 		mixed := fakegpu.Mixed(t)
 		failEachCall(t, func(f *fakegpu.GPU) error { return runAsProgram(t.Context(), f, wide, backend) })
 		failEachCall(t, func(f *fakegpu.GPU) error { return runAsProgram(t.Context(), f, mixed, backend) })
-		failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, mixed, backend, true, runOnce) })
+		failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, mixed, backend, &backends.Trace{}, runOnce) })
 	}, "streams:threads=3,priority=true")
 }
 
@@ -125,32 +125,13 @@ func TestEachDriverCallForAKernelTaskFailsCleanly(t *testing.T) {
 	g := fakegpu.WithKernelTask(t)
 	backend := dagbenchtest.Backend(t, "graphs").Backend
 	claimAndRun := func(x backends.Executable) error { return cmp.Or(x.(backends.Claimer).Claim(), runOnce(x)) }
-	failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, g, backend, true, claimAndRun) })
-}
-
-func TestMachineCodeCanBeTracedBetweenBodies(t *testing.T) {
-	binary, err := testenv.Toolkit(t).Compile(cuda.Source{Text: `extern "C" __global__ void nothing() {}`, Arch: 90})
-	if err != nil {
-		t.Fatal(err)
-	}
-	kernel := &dag.Kernel{Module: &dag.Module{File: "own.cubin", Code: binary.Image}, Name: "nothing"}
-	g := fakegpu.Graph(t, func(b *fakegpu.Builder) {
-		first := b.AddTouch(dag.Task{})
-		b.AddTouch(dag.Task{}, b.AddTask(dag.Task{Launch: &dag.Launch{Kernel: kernel}}, first))
-	})
-	forEachGPUMode(t, func(t *testing.T, backend backends.Backend) {
-		f := fakegpu.Large()
-		if err := withExecutable(t, f, g, backend, true, runOnce); err != nil {
-			t.Error(err)
-		}
-		f.RequireClean(t)
-	})
+	failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, g, backend, &backends.Trace{}, claimAndRun) })
 }
 
 func TestRunsDoNotAllocate(t *testing.T) {
 	forEachGPUMode(t, func(t *testing.T, backend backends.Backend) {
 		for _, g := range []*dag.Graph{fakegpu.Wide(t), fakegpu.Mixed(t), fakegpu.WithKernelTask(t)} {
-			err := withExecutable(t, fakegpu.Large(), g, backend, false, func(x backends.Executable) (err error) {
+			err := withExecutable(t, fakegpu.Large(), g, backend, nil, func(x backends.Executable) (err error) {
 				if n := testing.AllocsPerRun(20, func() { err = cmp.Or(err, runOnce(x)) }); n > 0 {
 					t.Errorf("%v allocations in a run of %d tasks", n, g.Len())
 				}
@@ -260,7 +241,7 @@ func TestLoopsAndSpawningLoadAndRun(t *testing.T) {
 	forEachGPUMode(t, func(t *testing.T, backend backends.Backend) {
 		t.Parallel()
 		f := fakegpu.Large()
-		if err := withExecutable(t, f, dagbenchtest.RandomLoops(t, 0), backend, true, runOnce); err != nil {
+		if err := withExecutable(t, f, dagbenchtest.RandomLoops(t, 0), backend, &backends.Trace{}, runOnce); err != nil {
 			t.Error(err)
 		}
 		f.RequireClean(t)

@@ -1,20 +1,37 @@
 package execute
 
 import (
+	"slices"
+
 	"github.com/dagbench/dagbench/cuda"
+	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
+// An instantiatedGraph is a CUDA graph, with the executable graph that was made from it.
+type instantiatedGraph struct {
+	*cuda.Graph
+	exec cuda.GraphExec
+	// timestamps holds the nodes that an eventClock has added, and profiled those that a profilerClock times.
+	timestamps map[cuda.Node]bool
+	profiled   []profiledNode
+}
+
+type profiledNode struct {
+	node cuda.Node
+	task dag.TaskID
+}
+
 // buildGraph builds a CUDA graph from the nodes, and instantiates it with the given function.
-func (l *loader) buildGraph(nodes []plan.Op, instantiate func(*cuda.Graph) cuda.GraphExec) *cuda.GraphExec {
+func (l *loader) buildGraph(nodes []plan.Op, instantiate func(*cuda.Graph) cuda.GraphExec) *instantiatedGraph {
 	l.endPhase("upload")
-	graph := &instantiatedGraph{Graph: l.scope.Graph()}
+	graph := &instantiatedGraph{Graph: l.scope.Graph(), timestamps: map[cuda.Node]bool{}}
 	l.building = graph
 	l.addNodes(graph.Graph, nodes, nil)
 	l.endPhase("build")
 	graph.exec = instantiate(graph.Graph)
 	l.endPhase("instantiate")
-	return &graph.exec
+	return graph
 }
 
 // loadDeviceGraphs builds the CUDA graphs that kernels launch, and writes their handles to the plan's table.
@@ -26,7 +43,7 @@ func (l *loader) loadDeviceGraphs() {
 	handles := make([]uint64, len(l.plan.DeviceGraphs))
 	for i, nodes := range l.plan.DeviceGraphs {
 		if nodes != nil {
-			handles[i] = l.buildGraph(nodes, forDevice).Handle()
+			handles[i] = l.buildGraph(nodes, forDevice).exec.Handle()
 		}
 	}
 	l.scope.Write(l.address(l.plan.Handles), cuda.Bytes(handles))
@@ -53,12 +70,7 @@ func (l *loader) addNodes(graph *cuda.Graph, ops []plan.Op, entry []cuda.Node) (
 			continue
 		}
 		for _, c := range l.bindWork(op) {
-			after = []cuda.Node{c.addNode(graph, after)}
-			if s := c.site; s != nil {
-				s.call = new(c)
-				s.graph = l.building
-				s.node = after[0]
-			}
+			after = []cuda.Node{l.addCall(graph, c, after)}
 		}
 		lastNodes[i] = after
 	}
@@ -69,6 +81,29 @@ func (l *loader) addNodes(graph *cuda.Graph, ops []plan.Op, entry []cuda.Node) (
 		}
 	}
 	return exits
+}
+
+// addCall adds a call to a graph, as a node that depends on the nodes in after.
+func (l *loader) addCall(graph *cuda.Graph, c call, after []cuda.Node) cuda.Node {
+	built := l.building
+	// The planner does not know of a clock's events, and a programmatic edge must come from a kernel.
+	if slices.ContainsFunc(after, func(n cuda.Node) bool { return built.timestamps[n] }) {
+		c.launch.Overlap = false
+	}
+	node := c.addNode(graph, after)
+
+	if c.kind == recordTimestamp {
+		built.timestamps[node] = true
+	}
+	if c.profiled != nil {
+		built.profiled = append(built.profiled, profiledNode{node, *c.profiled})
+	}
+	if s := c.site; s != nil {
+		s.call = new(c)
+		s.graph = built
+		s.node = node
+	}
+	return node
 }
 
 // addLoop adds a loop that depends on the nodes in after, and returns its last nodes. A fixed loop is already unrolled,
@@ -85,7 +120,7 @@ func (l *loader) addLoop(graph *cuda.Graph, op plan.Op, after []cuda.Node) []cud
 
 	if loop.Enter != nil {
 		enter := l.bindLaunch(loop.Enter, op.Task)
-		after = []cuda.Node{enter.addNode(graph, after)}
+		after = []cuda.Node{l.addCall(graph, enter, after)}
 	}
 	if loop.Kind == plan.Fixed {
 		return l.addNodes(graph, loop.Ops, after)

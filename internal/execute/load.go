@@ -43,7 +43,7 @@ func (x *executable) load(p *compiledPlan, t backends.Target, ownModules []*cuda
 	}
 	x.scope.Fail(t.Device.RaiseLimits(x.graph.HeapAndStack()))
 	l.loadCode(p.binary, ownModules)
-	l.connectReports(t.Trace)
+	l.connectReports(t)
 	if p.Pool > 0 {
 		x.scope.Defer(t.Device.ShrinkPending)
 		x.scope.Fail(x.reservePool())
@@ -96,8 +96,8 @@ func (l *loader) loadCode(generated *cuda.Binary, ownModules []*cuda.Module) {
 	}
 }
 
-// connectReports tells the generated module where to report errors and, if trace is not nil, where to record spans.
-func (l *loader) connectReports(trace *backends.Trace) {
+// connectReports tells the generated module where to report errors and, in a traced plan, where to record spans.
+func (l *loader) connectReports(t backends.Target) {
 	module := l.modules[0]
 	setVariable := func(name string, address cuda.Ptr) {
 		l.scope.Write(module.Global(name), cuda.Bytes([]cuda.Ptr{address}))
@@ -107,10 +107,10 @@ func (l *loader) connectReports(trace *backends.Trace) {
 	l.fault = dag.View[uint64](word)
 	setVariable(plan.FaultVariable, cuda.Address(word))
 
-	if trace != nil {
-		l.traceLog = trace.Log
-		setVariable(plan.LogVariable, trace.Log)
-		l.clock = newEventClock(l.scope, module, trace)
+	if t.Trace != nil {
+		l.traceLog = t.Trace.Log
+		setVariable(plan.LogVariable, t.Trace.Log)
+		l.clock = l.newClock(t)
 	}
 }
 

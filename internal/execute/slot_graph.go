@@ -12,10 +12,9 @@ import (
 // A cachedGraph is the CUDA graph of a slot's previous job. The next job updates it if CUDA allows that, and otherwise
 // builds a new one.
 type cachedGraph struct {
-	// scope owns graph and exec. It is nil while there is no graph.
+	instantiatedGraph
+	// scope owns the graph. It is nil while there is none.
 	scope *cuda.Scope
-	graph *cuda.Graph
-	exec  cuda.GraphExec
 	// nodes holds one node per step.
 	nodes []cuda.Node
 	// job is a copy of the Steps, Args and After of the job that exec now runs.
@@ -61,7 +60,7 @@ func (s *slot) launchAsGraph() error {
 	}
 
 	s.info.Launches = 1
-	s.scratch = call{kind: launchGraph, stream: s.streams[0], graph: &g.exec}
+	s.scratch = call{kind: launchGraph, stream: s.streams[0], graph: &g.instantiatedGraph}
 	err = s.issue(&s.scratch)
 
 	// The copy comes after the launch, so that the device need not wait for it.
@@ -80,7 +79,7 @@ func (s *slot) updateGraph() error {
 		if *old == *step && slices.Equal(g.job.ArgsOf(old), s.job.ArgsOf(step)) {
 			continue
 		}
-		if err := s.bindStep(step).updateNode(g.graph, g.exec, node); err != nil {
+		if err := s.bindStep(step).updateNode(g.Graph, g.exec, node); err != nil {
 			return err
 		}
 	}
@@ -94,7 +93,7 @@ func (s *slot) rebuildGraph() error {
 		return err
 	}
 	g.scope = s.scope.Device().NewScope()
-	g.graph = g.scope.Graph()
+	g.Graph = g.scope.Graph()
 	g.nodes = g.nodes[:0]
 
 	var after []cuda.Node
@@ -104,8 +103,8 @@ func (s *slot) rebuildGraph() error {
 		for _, earlier := range s.job.Dependencies(step) {
 			after = append(after, g.nodes[earlier])
 		}
-		g.nodes = append(g.nodes, s.bindStep(step).addNode(g.graph, after))
+		g.nodes = append(g.nodes, s.bindStep(step).addNode(g.Graph, after))
 	}
-	g.exec = g.graph.Instantiate()
+	g.exec = g.Graph.Instantiate()
 	return g.scope.Err()
 }

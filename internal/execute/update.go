@@ -52,12 +52,6 @@ type site struct {
 	address cuda.Ptr
 }
 
-// An instantiatedGraph is a CUDA graph with what was instantiated from it.
-type instantiatedGraph struct {
-	*cuda.Graph
-	exec cuda.GraphExec
-}
-
 // A patch is a plan.Patch whose Word counts from the start of its site.
 type patch struct {
 	plan.Patch

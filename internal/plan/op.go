@@ -62,7 +62,7 @@ type Launch struct {
 	// VariableGrid has the formula of each dimension of Grid that depends on variable parameters.
 	VariableGrid [3]FormulaID `json:"variable_grid,omitzero"`
 
-	// Untraced is set in a traced plan if the kernel cannot record its own spans, so that events must time it.
+	// Untraced is set in a traced plan if the kernel cannot record its own spans, so that the executor must time it.
 	Untraced bool `json:"untraced,omitzero"`
 	// Overlap lets the kernel start before the previous kernel has ended, by programmatic dependent launch. It is
 	// ignored for a run's first kernel on each stream, because the previous kernel there is not part of the run.

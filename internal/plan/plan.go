@@ -88,6 +88,8 @@ const (
 	LogVariable = "dagbench_log"
 	// ClockKernel writes the device's clock to the address in its argument. Only a traced plan has it.
 	ClockKernel = "dagbench_clock"
+	// HoldKernel waits for the host to set the word at the address in its argument. Only a traced plan has it.
+	HoldKernel = "dagbench_hold"
 )
 
 // A Kernel is an entry point of one of the plan's modules.

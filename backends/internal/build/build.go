@@ -232,6 +232,7 @@ func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
 	}
 	if b.Traced {
 		b.Helper(plan.ClockKernel, codegen.Entry{Header: "trace.cuh", Function: "read_clock", Parameters: "u64* reading"})
+		b.Helper(plan.HoldKernel, codegen.Entry{Header: "trace.cuh", Function: "hold_stream", Parameters: "volatile u32* release"})
 	}
 	b.storeLoops()
 	b.computeStoredSizes()

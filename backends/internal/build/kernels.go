@@ -254,7 +254,7 @@ func (b *Builder) LaunchesKernels(id dag.TaskID) bool {
 	return module.Launches
 }
 
-// untraced reports whether the plan is traced, and the task is a kernel task that only events can time.
+// untraced reports whether the plan is traced, and the task is a kernel task that cannot record its own spans.
 func (b *Builder) untraced(id dag.TaskID) bool {
 	l := b.Graph.Task(id).Launch
 	return l != nil && b.Traced && !b.own.modules[b.Compiled.Of[l.Kernel].Module].traced

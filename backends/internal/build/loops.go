@@ -78,7 +78,7 @@ func (b *Builder) addLoops() error {
 	l.issuedByHost = map[dag.TaskID]bool{}
 	for id := range dag.TaskID(g.Len()) {
 		if b.untraced(id) && g.LoopOf(id) != dag.NoLoop {
-			return backends.Unsupportedf("only events can time task %q, and it is in a loop", g.Name(id))
+			return backends.Unsupportedf("task %q cannot record timestamps, and it is in a loop", g.Name(id))
 		}
 		if t := g.Task(id); t.Loop != nil || t.Spawns > 0 {
 			b.addLoopRecord(id)

@@ -117,7 +117,8 @@ func (b *Builder) IssuedByHost(id dag.TaskID) bool {
 	case t.Kind() == dag.LoopTask:
 		return b.loops.issuedByHost[id]
 	case t.Kind() == dag.KernelTask && b.options.Repeater == RepeatByDeviceGraphs:
-		// A CUDA graph that a kernel launches can hold neither a kernel that launches kernels, nor events.
+		// A CUDA graph that a kernel launches can hold neither a kernel that launches kernels, nor one that the host
+		// has to time.
 		return b.LaunchesKernels(id) || b.untraced(id)
 	case t.Kind() == dag.KernelTask:
 		return !b.isChild(t.Launch)

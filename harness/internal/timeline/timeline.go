@@ -106,13 +106,13 @@ func (t *Timeline) isTransfer(id dag.TaskID) bool {
 	return kind == dag.CopyTask || kind == dag.MemsetTask
 }
 
-// isOpaque reports whether a kernel task was timed by CUDA events, so that nothing is known about its blocks.
+// isOpaque reports whether a kernel task was timed as a whole, so that nothing is known about its blocks.
 func (t *Timeline) isOpaque(id dag.TaskID) bool {
 	spans := t.byTask[id]
 	return t.graph.Task(id).Kind() == dag.KernelTask && len(spans) == 1 && spans[0].Blocks == 1 && spans[0].Warps == 0
 }
 
-// OpaqueTasks returns the number of kernel tasks that were timed by CUDA events.
+// OpaqueTasks returns the number of kernel tasks that were timed as a whole.
 func (t *Timeline) OpaqueTasks() (count int) {
 	for id := range dag.TaskID(t.graph.Len()) {
 		if t.isOpaque(id) {
@@ -133,8 +133,8 @@ func (t *Timeline) checkRanOnce(id dag.TaskID) error {
 		return t.errorf(id, "it never ran")
 	}
 
-	// The graph fixes the number of blocks, except that the backend chooses it for a nested task or a task timed by
-	// events, and the device chooses it for a device-sized task.
+	// The graph fixes the number of blocks, except that the backend chooses it for a nested task or a task timed as a
+	// whole, and the device chooses it for a device-sized task.
 	want := max(spans[0].Blocks, 1)
 	if !t.isTransfer(id) && !t.isOpaque(id) && task.Nested == nil && task.Size == nil {
 		want = uint32(task.Blocks)
@@ -168,17 +168,25 @@ func (t *Timeline) checkOrder() error {
 		localPred[e.To] = e.From
 	}
 
+	// A run with opaque tasks may have been timed by a profiler, whose times can be late as well as early.
+	mayBeLate := t.OpaqueTasks() > 0
+	// earliestDone is like t.done, but allows for that.
+	earliestDone := make([]uint64, g.Len())
 	t.done = make([]uint64, g.Len())
 	for _, id := range g.Order() {
-		// Events are on a different clock, which agrees with the blocks' timestamps only to within the skew.
+		// Other clocks agree with the blocks' timestamps only to within the skew.
 		var skew uint64
 		if t.isTransfer(id) || t.isOpaque(id) {
 			skew = uint64(backends.TransferSkew)
 		}
 
 		t.done[id] = t.periods[id].end
+		earliestDone[id] = t.done[id]
+		if mayBeLate {
+			earliestDone[id] -= min(t.done[id], skew)
+		}
 		for _, pred := range g.Preds(id) {
-			early := t.periods[id].start < t.done[pred]-min(t.done[pred], skew)
+			early := t.periods[id].start+skew < earliestDone[pred]
 			if from, ok := localPred[id]; ok && from == pred {
 				// Across a thread-local edge, a block waits only for the predecessor's block of the same index.
 				early = slices.ContainsFunc(t.byTask[id], func(s backends.Span) bool {
@@ -189,6 +197,7 @@ func (t *Timeline) checkOrder() error {
 				return t.errorf(id, "it started before its predecessor %q had ended", t.name(pred))
 			}
 			t.done[id] = max(t.done[id], t.done[pred])
+			earliestDone[id] = max(earliestDone[id], earliestDone[pred])
 		}
 	}
 	return nil

@@ -263,3 +263,23 @@ func TestKernelTasks(t *testing.T) {
 		}
 	}
 }
+
+// A profiler's times may be late, so a task may seem to start before the opaque task before it has ended.
+func TestTheEndOfAnOpaqueTaskHasSkew(t *testing.T) {
+	var b dag.Builder
+	launch := dag.Task{Launch: &dag.Launch{Kernel: &dag.Kernel{Module: &dag.Module{}}}}
+	b.AddTask(launch, b.AddTask(launch, b.AddTask(launch)))
+	g := build(t, &b)
+	for name, c := range map[string]struct {
+		second, third backends.Span
+		valid         bool
+	}{
+		"both within the skew":        {span(1, 90, 92), span(2, 92, 200), true},
+		"beyond the skew":             {span(1, 70, 92), span(2, 92, 200), false},
+		"overlapping a traced kernel": {span(1, 90, 92), span(2, 91, 200), false},
+	} {
+		if _, err := New(g, []backends.Span{transfer(0, 0, 100), c.second, c.third}); (err == nil) != c.valid {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

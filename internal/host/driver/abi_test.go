@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unsafe"
@@ -142,18 +143,55 @@ func abiFacts() map[string]uintptr {
 }
 
 func TestABIMatchesTheHeader(t *testing.T) {
+	forEachToolkitFile(t, "include/cuda.h", func(t *testing.T, header string) { checkFacts(t, header, abiFacts()) })
+}
+
+func TestProfilerABIMatchesTheHeader(t *testing.T) {
+	facts := map[string]uintptr{
+		"CUPTI_ACTIVITY_KIND_MEMCPY":            activityMemcpy,
+		"CUPTI_ACTIVITY_KIND_MEMSET":            activityMemset,
+		"CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL": activityConcurrentKernel,
+		"CUPTI_ACTIVITY_FLAG_FLUSH_FORCED":      flushForced,
+	}
+	for kind, record := range map[uint32]string{
+		activityMemcpy:           "CUpti_ActivityMemcpy5",
+		activityMemset:           "CUpti_ActivityMemset4",
+		activityConcurrentKernel: "CUpti_ActivityKernel9",
+	} {
+		l := recordLayouts[kind]
+		offsets := map[string]uintptr{"start": l.start, "end": l.end, "streamId": l.stream, "correlationId": l.call, "graphNodeId": l.node}
+		for field, offset := range offsets {
+			facts["offsetof("+record+", "+field+")"] = offset
+		}
+	}
+
+	// Not every toolkit has CUPTI, but one of those that CI installs does.
+	checked := false
+	forEachToolkitFile(t, "include", func(t *testing.T, dir string) {
+		header := filepath.Join(dir, "cupti.h")
+		if _, err := os.Stat(header); err != nil {
+			t.Skip(err)
+		}
+		checkFacts(t, header, facts)
+		checked = true
+	})
+	if !checked && os.Getenv("DAGBENCH_TEST_TOOLKITS") != "" {
+		t.Error("no toolkit has CUPTI")
+	}
+}
+
+// checkFacts compiles an assertion of each C expression's value against a header.
+func checkFacts(t *testing.T, header string, facts map[string]uintptr) {
 	if _, err := exec.LookPath("cc"); err != nil && os.Getenv("DAGBENCH_TEST_TOOLKITS") == "" {
 		t.Skip(err)
 	}
 	source := "#include <stddef.h>\n"
-	for expression, value := range abiFacts() {
+	for expression, value := range facts {
 		source += fmt.Sprintf("_Static_assert(%s == %d, \"%[1]s is not %[2]d\");\n", expression, value)
 	}
-	forEachToolkitFile(t, "include/cuda.h", func(t *testing.T, header string) {
-		cc := exec.CommandContext(t.Context(), "cc", "-fsyntax-only", "-include", header, "-x", "c", "-")
-		cc.Stdin = strings.NewReader(source)
-		if out, err := cc.CombinedOutput(); err != nil {
-			t.Errorf("%v\n%s", err, out)
-		}
-	})
+	cc := exec.CommandContext(t.Context(), "cc", "-fsyntax-only", "-I", filepath.Dir(header), "-include", header, "-x", "c", "-")
+	cc.Stdin = strings.NewReader(source)
+	if out, err := cc.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
 }

@@ -68,6 +68,9 @@ type Driver interface {
 	SynchronizeEvent(Handle) error
 	DestroyEvent(Handle) error
 
+	// StartProfiler attaches the CUPTI library at that path to the process.
+	StartProfiler(library string) (Profiler, error)
+
 	// The methods in this group are called once per task in timed runs, so they must not allocate.
 	Launch(*Stream, Launch) error
 	CopyAsync(*Stream, Copy) error

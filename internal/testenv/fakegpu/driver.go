@@ -268,6 +268,7 @@ func (f *GPU) enqueue(e Enqueued, effect func()) error {
 func (f fakeDriver) Launch(s *driver.Stream, l driver.Launch) error {
 	return f.enqueue(Enqueued{Call: "launch", Stream: s.Handle, Overlap: l.Overlap}, func() {
 		f.checkLaunch(l)
+		f.profileLaunch(s.Handle, l)
 		f.remember(func(h *History) { h.enqueue(queuedItem{stream: s.Handle, description: h.describeLaunch(l)}) })
 	})
 }
@@ -275,6 +276,7 @@ func (f fakeDriver) Launch(s *driver.Stream, l driver.Launch) error {
 func (f fakeDriver) CopyAsync(s *driver.Stream, c driver.Copy) error {
 	return f.enqueue(Enqueued{Call: "copyAsync", Stream: s.Handle}, func() {
 		f.checkCopy(c)
+		f.Profiler.record(s.Handle, 0)
 		f.remember(func(h *History) { h.copy(s.Handle, c) })
 		// A 4-byte copy to the host reads the block count of a device-sized task. Give it 1, so that the task is launched.
 		if page := f.objects[driver.Handle(c.Dst)]; page != nil && len(page.data) == 4 {
@@ -286,6 +288,7 @@ func (f fakeDriver) CopyAsync(s *driver.Stream, c driver.Copy) error {
 func (f fakeDriver) MemsetAsync(s *driver.Stream, memset driver.Memset) error {
 	return f.enqueue(Enqueued{Call: "memsetAsync", Stream: s.Handle}, func() {
 		f.checkRange(memset.Dst, memset.Bytes)
+		f.Profiler.record(s.Handle, 0)
 		f.remember(func(h *History) { h.enqueue(queuedItem{stream: s.Handle, description: describeMemset(memset)}) })
 	})
 }
@@ -307,6 +310,7 @@ func (f fakeDriver) Wait(s *driver.Stream, event driver.Handle) error {
 func (f fakeDriver) LaunchGraph(s *driver.Stream, exec driver.Handle) error {
 	return f.enqueue(Enqueued{Call: "launchGraph", Stream: s.Handle}, func() {
 		f.live("exec", exec)
+		f.profileGraph(s.Handle, exec)
 		f.remember(func(h *History) { h.launchGraph(s.Handle, exec) })
 	})
 }

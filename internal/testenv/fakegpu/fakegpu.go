@@ -41,6 +41,8 @@ type GPU struct {
 	Stalled atomic.Bool
 	// OnEnqueue, if set, is told of each call that is queued on a stream. It must not call the driver.
 	OnEnqueue func(Enqueued)
+	// Profiler is nil for a machine without CUPTI.
+	Profiler *Profiler
 
 	mu           sync.Mutex
 	callCount    int

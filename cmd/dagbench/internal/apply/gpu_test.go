@@ -30,7 +30,7 @@ func TestApplyOnGPU(t *testing.T) {
 	r := newRig(t, arch)
 
 	t.Run("the runtime", func(t *testing.T) {
-		if r.Find("bin/cuobjdump") == "" {
+		if r.Toolkit.Find("bin/cuobjdump") == "" {
 			t.Skip("the toolkit has no cuobjdump")
 		}
 		r.nvcc(t, arch, "runtime.cu -std=c++17 -o runtime")

@@ -50,7 +50,7 @@ func newRig(tb testing.TB, arch int) rig {
 	injecttest.BuildAllocators(tb, tools)
 	r.gcc(tb, "cublas.cpp -shared -o libcublas.so")
 	r.gcc(tb, "torch.cpp -shared -o libtorch_cuda.so -L. -lcublas -Wl,-rpath,$ORIGIN")
-	stubs := filepath.Dir(tools.Find("lib/stubs/libcuda.so", "lib64/stubs/libcuda.so"))
+	stubs := filepath.Dir(tools.Toolkit.Find("lib/stubs/libcuda.so", "lib64/stubs/libcuda.so"))
 	r.gcc(tb, "program.cpp -o program -L. -ltorch_cuda -lcublas -Lnow -lc10_cuda -Wl,-rpath,$ORIGIN:$ORIGIN/now -lcuda", "-L"+stubs)
 	return r
 }

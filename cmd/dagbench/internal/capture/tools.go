@@ -22,26 +22,17 @@ func newTools(toolkit *cuda.Toolkit, dir string) (*tools, error) {
 	return &tools{t}, err
 }
 
-// cuptiLibraryDirs are the folders in which installers put CUPTI's library.
-var cuptiLibraryDirs = []string{
-	"lib", "lib64", "extras/CUPTI/lib64", "cuda_cupti/lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu",
-}
-
 // buildRecorder builds the recorder, and returns the environment variables that load it into a program.
 func (t *tools) buildRecorder(ctx context.Context, withNVTX bool) (env []string, err error) {
-	var candidates []string
-	for _, dir := range cuptiLibraryDirs {
-		candidates = append(candidates, dir+"/libcupti.so.13", dir+"/libcupti.so.12")
-	}
-	cuptiLibrary := t.Find(candidates...)
-	cuptiHeader := t.Find("cupti.h", "extras/CUPTI/include/cupti.h", "cuda_cupti/include/cupti.h")
+	cuptiLibrary := t.Toolkit.CUPTI()
+	cuptiHeader := t.Toolkit.Find("cupti.h", "extras/CUPTI/include/cupti.h", "cuda_cupti/include/cupti.h")
 	if cuptiHeader == "" || cuptiLibrary == "" {
 		return nil, t.MissingError("CUPTI", "cuda-cupti-dev")
 	}
 
 	args := []string{"-ldl", "-isystem", filepath.Dir(cuptiHeader)}
 	if withNVTX {
-		nvtxHeaders := t.Find("nvtx3", "nvtx/include/nvtx3")
+		nvtxHeaders := t.Toolkit.Find("nvtx3", "nvtx/include/nvtx3")
 		if nvtxHeaders == "" {
 			return nil, t.MissingError("NVTX's headers", "cuda-nvtx-dev")
 		}
@@ -63,7 +54,7 @@ func (t *tools) buildRecorder(ctx context.Context, withNVTX bool) (env []string,
 // buildObserver builds the observer for an architecture, and returns the environment variables that load it into a
 // replay.
 func (t *tools) buildObserver(ctx context.Context, arch int) (env []string, err error) {
-	sanitizerLibrary := t.Find("compute-sanitizer/libsanitizer-public.so")
+	sanitizerLibrary := t.Toolkit.Find("compute-sanitizer/libsanitizer-public.so")
 	if sanitizerLibrary == "" {
 		return nil, t.MissingError("the Compute Sanitizer's library", "cuda-sanitizer-api")
 	}

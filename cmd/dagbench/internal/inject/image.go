@@ -46,7 +46,7 @@ func (t *Tools) OpenImage(ctx context.Context, path string, gpu int) (*Image, er
 		image.ptx = []codeFile{{read: func() ([]byte, error) { return contents, nil }}}
 		return image, nil
 	}
-	cuobjdump := t.Find("bin/cuobjdump")
+	cuobjdump := t.Toolkit.Find("bin/cuobjdump")
 	if cuobjdump == "" {
 		image.LacksCuobjdump = true
 		return image, nil

@@ -64,24 +64,6 @@ func (t *Tools) headerDirs() []string {
 	return dirs
 }
 
-// Find returns the first of some relative paths that exists in one of the toolkit's include folders or up to three
-// levels above it, or "" if none does. Installers differ in how they lay out a toolkit.
-func (t *Tools) Find(paths ...string) string {
-	const maxLevelsUp = 3
-	for _, dir := range t.headerDirs() {
-		for range maxLevelsUp + 1 {
-			for _, path := range paths {
-				candidate := filepath.Join(dir, path)
-				if _, err := os.Stat(candidate); err == nil {
-					return candidate
-				}
-			}
-			dir = filepath.Dir(dir)
-		}
-	}
-	return ""
-}
-
 // Run runs a program in t.Dir and returns its output. If the program fails, the error includes the output.
 func (t *Tools) Run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, args...)

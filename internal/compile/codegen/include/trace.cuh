@@ -37,10 +37,18 @@ DAG_INLINE u64 arrival_time() {
   return S::kTraced ? now() : 0;
 }
 
-// A kernel that reads the GPU's clock, so that the host can relate it to the CUDA events that time the transfers.
+// A kernel that reads the GPU's clock, so that the host can relate it to the times from CUDA events or a profiler.
 template <class S>
 DAG_INLINE void read_clock(u64* reading) {
   *reading = now();
+}
+
+// A kernel that keeps the rest of its stream waiting until the host sets `release`. It gives up soon, because the host
+// may itself be waiting for space in the stream.
+template <class S>
+DAG_INLINE void hold_stream(volatile u32* release) {
+  const u64 deadline = now() + 100'000'000;
+  while (*release == 0 && now() < deadline) __nanosleep(1000);
 }
 
 // Records a loop's test, in the form of backends.TestSpan. Its position in the log separates the spans of two
