@@ -2,7 +2,6 @@ package execute
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/dagbench/dagbench/backends"
@@ -64,7 +63,7 @@ func (c *eventClock) calibrate() error {
 			return err
 		}
 	}
-	return errors.New("the device is too busy to align the times of transfers with the kernels' clock")
+	return backends.Unsupportedf("the device is too busy to align the times of transfers with the kernels' clock")
 }
 
 func (c *eventClock) collect() error {
