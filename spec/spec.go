@@ -27,6 +27,7 @@ type Options struct {
 
 // An Option describes a declared option, for help text.
 type Option struct {
+	// Default is empty if no value has the same effect as leaving the option out.
 	Key, Default, Help string
 }
 
@@ -104,7 +105,11 @@ func (o *Options) Err() error {
 func declareOption[T int | float64 | bool | string](
 	o *Options, key string, def T, help, want string, parse func(string) (T, bool),
 ) T {
-	o.declared = append(o.declared, Option{Key: key, Default: fmt.Sprint(def), Help: help})
+	option := Option{Key: key, Default: fmt.Sprint(def), Help: help}
+	if _, valid := parse(option.Default); !valid {
+		option.Default = ""
+	}
+	o.declared = append(o.declared, option)
 	if !o.Has(key) {
 		return def
 	}

@@ -79,6 +79,13 @@ func TestTheZeroValueDeclaresDefaults(t *testing.T) {
 	}
 }
 
+func TestADefaultThatCannotBeTypedIsNotListed(t *testing.T) {
+	var o Options
+	if got := o.Int("n", 0, 1, 9, "help"); got != 0 || o.Declared()[0].Default != "" {
+		t.Errorf("got %d, declared as %+v", got, o.Declared())
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, text := range []string{"x", "x:n=2,size=4MiB", "x:share=1e-3,on=0,mode=tail", "a:b:c=d=e,,", "x:n=Inf"} {
 		f.Add(text)
