@@ -83,6 +83,8 @@ type Target struct {
 	Device  *cuda.Device
 	Toolkit *cuda.Toolkit
 	Memory  Memory
+	// Stream, if not nil, may serve as one of the executable's streams. The caller uses it only between runs.
+	Stream *cuda.Stream
 	// Trace, if set, asks for an executable that records a Span for each block.
 	Trace *Trace
 	// Updatable asks for an executable that is an Updater, if the backend has such a thing.

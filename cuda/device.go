@@ -32,6 +32,8 @@ type Device struct {
 	// retiredGraphs holds the device-launched CUDA graphs that are no longer needed. Only Close destroys them: with
 	// driver 580, destroying them sooner makes about one later graph in a hundred run out of order or fault.
 	retiredGraphs []driver.Handle
+	// mainStream is nil until Scope.MainStream has been called.
+	mainStream *Stream
 }
 
 // Open opens the primary context of the GPU with that ordinal. If there is no such GPU, or no driver, the error
@@ -159,7 +161,7 @@ func (d *Device) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closed = true
-	err := d.destroyRetiredGraphs()
+	err := cmp.Or(d.destroyRetiredGraphs(), d.destroyMainStream())
 	if d.releaseContext != nil {
 		err = cmp.Or(err, d.releaseContext())
 		d.releaseContext = nil

@@ -28,6 +28,7 @@ type planner struct {
 	pdl      build.Overlap
 	branches bool
 	lanes    bool
+	urgent   bool
 	ahead    build.Ahead
 	launch   string
 
@@ -51,6 +52,7 @@ func New(o *spec.Options) backends.Backend {
 		pdl:        build.OverlapOption(o),
 		branches:   o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
 		lanes:      o.Bool("lanes", true, "put the roots that can wait one after another, if that is estimated to be faster"),
+		urgent:     o.Bool("urgent", true, "add the most urgent nodes to the CUDA graph first"),
 		lift:       o.Bool("lift", false, "lift kernel tasks into bodies, which can share a node"),
 		specialise: build.SpecialiseOption(o),
 		pack:       o.Bool("pack", false, "run a lifted task of many short blocks on a grid that just fills the device"),
@@ -91,6 +93,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 		tune.Choice(traits.Kernels, "specialise", "true,lift=true,pdl=true", "true,lift=true", "true"),
 		tune.Choice(traits.Kernels && traits.Blocks > 2*traits.SMs, "pack", "true,lift=true,specialise=true,pdl=true", "true"),
 		tune.Choice(hasBranches, "lanes", "false"),
+		tune.Choice(hasBranches, "urgent", "false"),
 		tune.Switch(traits.Deep, "chains"),
 		batch.StrategyKnob(traits),
 		tune.Choice(traits.Repeats, "launch", "device"),
@@ -171,6 +174,7 @@ func (p *planner) planNodePerTask(g *dag.Graph, facts plan.Facts, o build.Option
 func (p *planner) finish(b *graphBuilder, name string) (*plan.Plan, error) {
 	b.branches = p.branches
 	b.lanes = p.lanes
+	b.urgent = p.urgent
 	addGraphs := b.addHostGraph
 	if p.launchesFromDevice(b.Facts) {
 		addGraphs = b.addDeviceGraphs

@@ -17,8 +17,8 @@ type graphBuilder struct {
 	outline *dag.Graph
 	// ops holds the op of each task of the outline.
 	ops []plan.Op
-	// branches and lanes are the options of those names.
-	branches, lanes bool
+	// branches, lanes and urgent are the options of those names.
+	branches, lanes, urgent bool
 }
 
 // addHostGraph makes the whole outline one CUDA graph, which the host launches on one stream.
@@ -66,16 +66,23 @@ func (b *graphBuilder) nodes(tasks []dag.TaskID) ([]plan.Op, error) {
 	return nodes, nil
 }
 
-// edges returns the edges for a subgraph of the outline, given the ID that each of its tasks has in the outline.
+// edges returns the edges and the order of a subgraph of the outline, given the ID that each of its tasks has in the outline.
 func (b *graphBuilder) edges(g *dag.Graph, outlineIDs []dag.TaskID) deps.Lists {
-	needed := deps.Reduced(g)
-	if !b.lanes {
-		return needed
-	}
 	costs := make([]float64, g.Len())
 	for id := range costs {
 		costs[id] = estimate.WithIterations(b.outline, outlineIDs[id]) + b.Costs.KernelGap
 	}
+	edges := deps.Reduced(g)
+	if b.lanes {
+		edges = inLanesIfFaster(edges, costs)
+	}
+	if b.urgent {
+		edges = edges.ByUrgency(costs)
+	}
+	return edges
+}
+
+func inLanesIfFaster(needed deps.Lists, costs []float64) deps.Lists {
 	// rootDelay is the microseconds by which each root delays a launch.
 	const rootDelay = 1
 	time := func(edges deps.Lists) float64 { return edges.Length(costs) + rootDelay*float64(edges.Roots()) }

@@ -5,9 +5,11 @@ import (
 	"slices"
 )
 
-// This file puts the roots of a CUDA graph one after another, in a few lanes. The driver gives every root a stream of its
-// own, and each of those delays a launch by about a microsecond. A model can have a hundred roots, such as the kernels
-// that prepare each layer's weights. Most are not needed for a long time, so they lose nothing by waiting for each other.
+// This file arranges the nodes of a CUDA graph for the driver, by how long each can wait.
+//
+// The driver gives every root a stream of its own, and each of those delays a launch by about a microsecond. A model can
+// have a hundred roots, such as the kernels that prepare each layer's weights. Most are not needed for a long time, so
+// they lose nothing by waiting for each other in a few lanes.
 
 // maxLanes is the number of hardware queues that the driver uses by default.
 const maxLanes = 8
@@ -21,6 +23,17 @@ func (g Lists) deadlines(costs []float64) []float64 {
 		latest[i] = end - remaining[i]
 	}
 	return latest
+}
+
+// ByUrgency returns g with its tasks sorted by their deadlines, given costs that are above zero.
+//
+// The driver's schedule for a CUDA graph depends on the order in which its nodes were added. With the lanes first, a
+// convolutional network takes about a tenth longer than in this order.
+func (g Lists) ByUrgency(costs []float64) Lists {
+	latest := g.deadlines(costs)
+	sorted := slices.Clone(g.Sorted)
+	slices.SortStableFunc(sorted, func(x, y int) int { return cmp.Compare(latest[x], latest[y]) })
+	return Lists{After: g.After, Sorted: sorted}
 }
 
 // rootChains returns each root with the tasks that follow it in line, up to the first fork or join.

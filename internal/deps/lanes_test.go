@@ -38,6 +38,9 @@ func TestLanesKeepEveryNeededEdgeAndMakeNoCycle(t *testing.T) {
 			after[i] = rapid.SliceOfNDistinct(rapid.IntRange(0, i-1), 0, min(i, 3), rapid.ID).Draw(t, "preds")
 		}
 		s := lanesOf(after)
+		if rapid.Bool().Draw(t, "by urgency") {
+			s = s.ByUrgency(rapid.SliceOfN(rapid.Float64Range(1e-3, 1e308), len(after), len(after)).Draw(t, "costs"))
+		}
 		for i := range after {
 			ancestors := map[int]bool{}
 			for queue := slices.Clone(s.After[i]); len(queue) > 0; queue = queue[1:] {
@@ -55,4 +58,12 @@ func TestLanesKeepEveryNeededEdgeAndMakeNoCycle(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestByUrgencyPutsARootJustBeforeItsUse(t *testing.T) {
+	// Tasks 0 and 1 are needed by the last and the second task of the chain 2, 3, 4, 5.
+	g := ListsOf([][]int{nil, nil, nil, {1, 2}, {3}, {0, 4}})
+	if got := g.ByUrgency([]float64{1, 1, 2, 2, 2, 2}).Sorted; !slices.Equal(got, []int{2, 1, 3, 4, 0, 5}) {
+		t.Errorf("got the order %v", got)
+	}
 }

@@ -9,11 +9,21 @@ import (
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
-// bindPlan creates the plan's streams, and turns its ops into a list of calls for each host thread.
+// createStreams creates the plan's streams. The first is the given one, unless that is nil or has the wrong priority.
+func (l *loader) createStreams(first *cuda.Stream) {
+	for i, s := range l.plan.Streams {
+		if i == 0 && first != nil && !s.HighPriority {
+			l.streams = append(l.streams, &stream{Stream: first})
+		} else {
+			l.streams = append(l.streams, &stream{Stream: l.scope.Stream(s.HighPriority)})
+		}
+	}
+}
+
+// bindPlan turns the plan's ops into a list of calls for each host thread.
 func (l *loader) bindPlan() {
 	p := l.plan
 	for _, s := range p.Streams {
-		l.streams = append(l.streams, &stream{Stream: l.scope.Stream(s.HighPriority)})
 		for len(l.threads) <= s.Thread {
 			l.threads = append(l.threads, nil)
 		}
@@ -24,7 +34,7 @@ func (l *loader) bindPlan() {
 		l.threads[thread] = append(l.threads[thread], c)
 	})
 	if l.clock != nil {
-		l.clock.start(l.threads)
+		l.clock.attach(l.threads)
 	}
 	l.endPhase("upload")
 }

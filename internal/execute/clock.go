@@ -16,20 +16,22 @@ import (
 type clock interface {
 	// timeTask returns the calls to make in place of a task's own.
 	timeTask(task dag.TaskID, calls []call) []call
-	// start is called once the plan is bound. It may add calls to those of the host's threads.
-	start(threads [][]call)
+	// attach is called once the plan is bound. It may add calls to those of the host's threads.
+	attach(threads [][]call)
+	beforeRun() error
 	// collect adds the spans of a finished run to the trace.
 	collect() error
 }
 
-// newClock returns the clock for the plan, whose generated module must be loaded.
+// newClock returns the clock for the plan, whose generated module and streams must exist.
 func (l *loader) newClock(t backends.Target) clock {
+	reader := newClockReader(l.scope, l.modules[0], l.streams[0].Stream)
 	if needsProfiler(l.plan) && isProfilable(l.plan) {
 		if profiler := l.scope.Profiler(t.Toolkit); profiler != nil {
-			return newProfilerClock(l.scope, l.modules[0], t.Trace, profiler)
+			return newProfilerClock(l.scope, l.modules[0], reader, t.Trace, profiler)
 		}
 	}
-	return newEventClock(l.scope, l.modules[0], t.Trace)
+	return newEventClock(l.scope, reader, t.Trace)
 }
 
 func needsProfiler(p *plan.Plan) bool {
@@ -56,11 +58,11 @@ type clockReader struct {
 	reading []uint64
 }
 
-func newClockReader(s *cuda.Scope, generated *cuda.Module) clockReader {
+func newClockReader(s *cuda.Scope, generated *cuda.Module, stream *cuda.Stream) clockReader {
 	word := s.Pinned(8)
 	kernel := generated.Kernel(plan.ClockKernel, 0)
 	return clockReader{
-		stream:  s.Stream(false),
+		stream:  stream,
 		launch:  cuda.Launch{Kernel: kernel, Blocks: 1, Threads: 1, Args: cuda.Args{uint64(cuda.Address(word))}},
 		reading: dag.View[uint64](word),
 	}

@@ -30,11 +30,11 @@ type bracketedTask struct {
 	start, end *event
 }
 
-func newEventClock(s *cuda.Scope, generated *cuda.Module, trace *backends.Trace) *eventClock {
+func newEventClock(s *cuda.Scope, reader clockReader, trace *backends.Trace) *eventClock {
 	return &eventClock{
 		scope:      s,
 		trace:      trace,
-		reader:     newClockReader(s, generated),
+		reader:     reader,
 		beforeRead: s.TimedEvent(),
 		anchor:     s.TimedEvent(),
 	}
@@ -47,7 +47,9 @@ func (c *eventClock) timeTask(task dag.TaskID, calls []call) []call {
 	return slices.Concat([]call{{kind: recordTimestamp, event: start}}, calls, []call{{kind: recordTimestamp, event: end}})
 }
 
-func (*eventClock) start([][]call) {}
+func (*eventClock) attach([][]call) {}
+
+func (*eventClock) beforeRun() error { return nil }
 
 // calibrate reads the device's clock just before the anchor. It tries again if the events around the reading are too
 // far apart, as they are if the host was interrupted between them.

@@ -37,8 +37,9 @@ type profilerClock struct {
 	before       uint64
 }
 
-func newProfilerClock(s *cuda.Scope, generated *cuda.Module, trace *backends.Trace, p *cuda.Profiler) *profilerClock {
-	reader := newClockReader(s, generated)
+func newProfilerClock(
+	s *cuda.Scope, generated *cuda.Module, reader clockReader, trace *backends.Trace, p *cuda.Profiler,
+) *profilerClock {
 	return &profilerClock{
 		scope:        s,
 		trace:        trace,
@@ -58,7 +59,7 @@ func (*profilerClock) timeTask(task dag.TaskID, calls []call) []call {
 	return calls
 }
 
-func (c *profilerClock) start(threads [][]call) {
+func (c *profilerClock) attach(threads [][]call) {
 	for i, own := range threads {
 		threads[i] = nil
 		for _, next := range own {
@@ -72,9 +73,8 @@ func (c *profilerClock) start(threads [][]call) {
 			c.expect(next)
 		}
 	}
-	if c.scope.Err() == nil {
-		c.scope.Fail(c.prepareRun())
-	}
+	readerCall := []dag.TaskID{backends.NoTask}
+	c.streamTasks[c.readerStream] = slices.Concat(readerCall, c.streamTasks[c.readerStream], readerCall)
 }
 
 // hold returns the launch of a CUDA graph between the calls that hold and release its stream.
@@ -116,7 +116,11 @@ func (c *profilerClock) readClock() (uint64, error) {
 	return c.reader.reading[0], err
 }
 
-func (c *profilerClock) prepareRun() (err error) {
+func (c *profilerClock) beforeRun() (err error) {
+	// The caller's own work since the last run may have been on the same stream.
+	if _, err := c.profiler.Take(); err != nil {
+		return err
+	}
 	for _, release := range c.releases {
 		*release = 0
 	}
@@ -138,19 +142,20 @@ func (c *profilerClock) collect() error {
 	activities = slices.DeleteFunc(activities, func(a cuda.Activity) bool { return a.Start == 0 || a.End == 0 })
 	onStreams, inGraphs := mergeByCall(activities)
 	periods, complete := c.periodsOfTasks(onStreams, inGraphs)
-	readings := onStreams[c.readerStream]
-	if !complete || len(readings) != 2 {
+	if !complete {
 		return errIncompleteProfile
 	}
 
 	// The two readings give both the offset between the clocks and the ratio of their rates.
-	first := readings[0].End
-	rate := float64(after-c.before) / float64(readings[1].End-first)
+	withReadings := onStreams[c.readerStream]
+	first := withReadings[0].End
+	last := withReadings[len(withReadings)-1].End
+	rate := float64(after-c.before) / float64(last-first)
 	convert := func(at uint64) uint64 { return c.before + uint64(math.Round(rate*float64(at-first))) }
 	for _, task := range slices.Sorted(maps.Keys(periods)) {
 		c.trace.Add(wholeSpan(task, convert(periods[task].Start), convert(periods[task].End)))
 	}
-	return c.prepareRun()
+	return nil
 }
 
 // periodsOfTasks returns, for each timed task, an activity that covers all its calls. It reports whether every call had

@@ -123,7 +123,9 @@ func TestALostActivityLeavesTheRunUntraced(t *testing.T) {
 	for spec, lost := range map[string]int{"streams": 1, "graphs:mode=tasks": 2, "fused": 0} {
 		f := profiledGPU()
 		f.Profiler.OnTake = func(latestFirst []cuda.Activity) []cuda.Activity {
-			latestFirst[lost].Start = 0
+			if len(latestFirst) > lost {
+				latestFirst[lost].Start = 0
+			}
 			return latestFirst
 		}
 		if spans, err := spansOfSecondRun(t, f, g, dagbenchtest.Backend(t, spec).Backend); !errors.Is(err, errors.ErrUnsupported) {

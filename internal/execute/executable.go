@@ -99,6 +99,11 @@ func (x *executable) Submit() error {
 			return err
 		}
 	}
+	if x.clock != nil {
+		if err := x.clock.beforeRun(); err != nil {
+			return err
+		}
+	}
 	x.runs++
 	if len(x.threads) == 1 {
 		return x.issueAll(x.threads[0])

@@ -62,7 +62,7 @@ func withExecutable(
 	return device.Do(func() (err error) {
 		scope := device.NewScope()
 		defer func() { err = cmp.Or(err, scope.Close()) }()
-		target := backends.Target{Device: device, Toolkit: testenv.Toolkit(t), Trace: trace}
+		target := backends.Target{Device: device, Toolkit: testenv.Toolkit(t), Stream: scope.MainStream(), Trace: trace}
 		if trace != nil {
 			trace.Log = scope.Alloc(cuda.SizeOf[backends.TraceLog]())
 		}

@@ -43,6 +43,7 @@ func (x *executable) load(p *compiledPlan, t backends.Target, ownModules []*cuda
 	}
 	x.scope.Fail(t.Device.RaiseLimits(x.graph.HeapAndStack()))
 	l.loadCode(p.binary, ownModules)
+	l.createStreams(t.Stream)
 	l.connectReports(t)
 	if p.Pool > 0 {
 		x.scope.Defer(t.Device.ShrinkPending)

@@ -63,11 +63,12 @@ func (e *Expected) OnDevice(scope *cuda.Scope, toolkit *cuda.Toolkit, serial bac
 	if err != nil {
 		return nil, err
 	}
+	stream := scope.MainStream()
 	w := &Workspace{
 		Expected:    e,
 		Store:       s,
-		Target:      backends.Target{Device: scope.Device(), Toolkit: toolkit, Memory: s.Memory},
-		Stream:      scope.Stream(false),
+		Target:      backends.Target{Device: scope.Device(), Toolkit: toolkit, Memory: s.Memory, Stream: stream},
+		Stream:      stream,
 		inputCopies: map[dag.BufferID]cuda.Ptr{},
 	}
 	for id, data := range e.Inputs() {

@@ -52,6 +52,10 @@ func (f fakeDriver) RetainContext(int) (driver.Handle, error) {
 func (f fakeDriver) ReleaseContext(int) error {
 	f.live("context", primaryContext)
 	delete(f.objects, primaryContext)
+	// A device cannot destroy its main stream if it cannot enter the context, so that must not count as a leak.
+	if f.Failed != nil && f.Failed.Call == "pushContext" {
+		maps.DeleteFunc(f.objects, func(_ driver.Handle, o *object) bool { return o.kind == "stream" })
+	}
 	return f.callWithoutContext("releaseContext")
 }
 
