@@ -105,6 +105,6 @@ func (s *slot) rebuildGraph() error {
 		}
 		g.nodes = append(g.nodes, s.bindStep(step).addNode(g.Graph, after))
 	}
-	g.exec = g.Graph.Instantiate()
+	g.exec = g.Instantiate()
 	return g.scope.Err()
 }
