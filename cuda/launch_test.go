@@ -47,6 +47,34 @@ func BenchmarkLaunchOnGPU(b *testing.B) {
 	})
 }
 
+func TestAProfilerCanBeAttachedAgainOnGPU(t *testing.T) {
+	device := dagbenchtest.GPU(t).Device()
+	toolkit := testenv.Toolkit(t)
+	if toolkit.CUPTI() == "" {
+		t.Skip("the toolkit has no CUPTI")
+	}
+	for range 3 {
+		err := device.Do(func() (err error) {
+			s := device.NewScope()
+			defer func() { err = cmp.Or(err, s.Close()) }()
+			profiler := s.Profiler(toolkit)
+			if profiler == nil {
+				return errors.New("CUPTI did not attach")
+			}
+			stream := s.MainStream()
+			s.Fail(stream.Fill(cuda.Fill{Dst: s.Alloc(1 << 20), Bytes: 1 << 20}))
+			got, err := profiler.Take()
+			if len(got) != 1 || got[0].Stream != profiler.StreamID(stream) || got[0].Start >= got[0].End {
+				t.Errorf("a memset gave the activities %+v", got)
+			}
+			return cmp.Or(err, s.Err())
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestDriverErrorsCarryTheirCauseOnGPU(t *testing.T) {
 	device := dagbenchtest.GPU(t).Device()
 	err := device.Do(func() error {

@@ -63,7 +63,7 @@ func (m *measurement) timeInIsolation(w *verify.Workspace) (*timeline.IsolatedTi
 	shorter := runs[0]
 	m.minTimes.Add(runs[1], math.Inf(1))
 	if shorter.OpaqueTasks() > 0 {
-		return nil, errors.New("the blocks of kernels that are available only as machine code cannot be timed")
+		return nil, errors.New("the blocks of some kernels cannot be timed")
 	}
 
 	transferTimes := map[transferKind]float64{}

@@ -189,3 +189,26 @@ func TestOnlyABackendWithoutOptionsHasATrialAndOnlyOnce(t *testing.T) {
 		}
 	}
 }
+
+// A second stream would slow every CUDA graph down, but graphs in flight must not queue behind each other.
+func TestOnlyGraphsInFlightHaveStreamsOfTheirOwn(t *testing.T) {
+	testenv.Toolkit(t)
+	g := fakegpu.Graph(t, func(b *fakegpu.Builder) {
+		b.Buffer(b.Word.Buffer).Expect = make([]byte, 64)
+		b.AddTouch(dag.Task{}, b.AddTouch(dag.Task{}))
+	})
+	entries := []harness.Entry{dagbenchtest.Backend(t, "graphs:mode=tasks")}
+	for want, options := range map[int]harness.Options{
+		1: {Samples: 2},
+		4: {Samples: 2, Changing: result.Arguments, InFlight: 3},
+	} {
+		f := fakegpu.Large()
+		err := f.WithMachine(func(m *dagbench.Machine) error {
+			_, err := m.Measure(t.Context(), "pair", g, entries, options)
+			return err
+		})
+		if streams := f.Calls["create stream"]; err != nil || streams != want || f.Calls["launchGraph"] == 0 {
+			t.Errorf("%d in flight: made %d streams, error %v; want %d streams", options.InFlight, streams, err, want)
+		}
+	}
+}

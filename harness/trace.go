@@ -61,7 +61,7 @@ func (m *measurement) addDeviceFigures(p *participant, t *timeline.Timeline, dev
 	p.timing.Traced = t.Summary(device.Properties)
 	p.note(tracingNotes(p.timing.DeviceTime, p.median())...)
 	if !p.timing.HasOccupancy() {
-		p.note("kernels available only as machine code are timed as a whole, which gives no achieved or useful occupancy")
+		p.note("some kernels cannot store timestamps, such as those without PTX; they are timed as a whole, which gives no achieved or useful occupancy")
 	}
 }
 

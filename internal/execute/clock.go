@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/dagbench/dagbench/backends"
@@ -27,7 +28,7 @@ type clock interface {
 func (l *loader) newClock(t backends.Target) clock {
 	reader := newClockReader(l.scope, l.modules[0], l.streams[0].Stream)
 	if needsProfiler(l.plan) && isProfilable(l.plan) {
-		if profiler := l.scope.Profiler(t.Toolkit); profiler != nil {
+		if profiler := l.scope.Profiler(t.Toolkit); profiler != nil && reader.isSeenBy(l.scope, profiler) {
 			return newProfilerClock(l.scope, l.modules[0], reader, t.Trace, profiler)
 		}
 	}
@@ -66,6 +67,19 @@ func newClockReader(s *cuda.Scope, generated *cuda.Module, stream *cuda.Stream) 
 		launch:  cuda.Launch{Kernel: kernel, Blocks: 1, Threads: 1, Args: cuda.Args{uint64(cuda.Address(word))}},
 		reading: dag.View[uint64](word),
 	}
+}
+
+// isSeenBy reports whether a profiler gives the reader's kernel a time. CUPTI may attach to a GPU that it cannot trace.
+func (r *clockReader) isSeenBy(s *cuda.Scope, p *cuda.Profiler) bool {
+	if s.Err() != nil {
+		return false
+	}
+	s.Fail(r.stream.Launch(&r.launch))
+	activities, err := p.Take()
+	if !errors.Is(err, errors.ErrUnsupported) {
+		s.Fail(err)
+	}
+	return slices.ContainsFunc(activities, isTimed)
 }
 
 // wholeSpan returns the span of a task whose blocks, if it has any, are not known.

@@ -138,8 +138,7 @@ func (c *profilerClock) collect() error {
 		return err
 	}
 
-	// CUPTI leaves the times at zero if it had no space for them on the device.
-	activities = slices.DeleteFunc(activities, func(a cuda.Activity) bool { return a.Start == 0 || a.End == 0 })
+	activities = slices.DeleteFunc(activities, func(a cuda.Activity) bool { return !isTimed(a) })
 	onStreams, inGraphs := mergeByCall(activities)
 	periods, complete := c.periodsOfTasks(onStreams, inGraphs)
 	if !complete {
@@ -157,6 +156,9 @@ func (c *profilerClock) collect() error {
 	}
 	return nil
 }
+
+// isTimed reports whether an activity has its times. CUPTI leaves them at zero if it could not take them.
+func isTimed(a cuda.Activity) bool { return a.Start != 0 && a.End != 0 }
 
 // periodsOfTasks returns, for each timed task, an activity that covers all its calls. It reports whether every call had
 // an activity.

@@ -3,6 +3,7 @@ package execute_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -123,7 +124,7 @@ func TestALostActivityLeavesTheRunUntraced(t *testing.T) {
 	for spec, lost := range map[string]int{"streams": 1, "graphs:mode=tasks": 2, "fused": 0} {
 		f := profiledGPU()
 		f.Profiler.OnTake = func(latestFirst []cuda.Activity) []cuda.Activity {
-			if len(latestFirst) > lost {
+			if isRun := len(latestFirst) > 2; isRun {
 				latestFirst[lost].Start = 0
 			}
 			return latestFirst
@@ -131,6 +132,37 @@ func TestALostActivityLeavesTheRunUntraced(t *testing.T) {
 		if spans, err := spansOfSecondRun(t, f, g, dagbenchtest.Backend(t, spec).Backend); !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("%s: got spans %v and error %v", spec, spans, err)
 		}
+	}
+}
+
+func TestEventsStandInForAProfilerThatSeesNothing(t *testing.T) {
+	g, timed := machineCodeChain(t)
+	f := profiledGPU()
+	f.Profiler.OnTake = func([]cuda.Activity) []cuda.Activity { return nil }
+	spans, err := spansOfSecondRun(t, f, g, dagbenchtest.Backend(t, "graphs").Backend)
+	if err != nil || !slices.Equal(tasksOf(spans), timed) {
+		t.Errorf("timed tasks %v, error %v; want tasks %v", tasksOf(spans), err, timed)
+	}
+}
+
+func TestAProfiledCUDAGraphIsHeldUntilItIsLaunched(t *testing.T) {
+	g, _ := machineCodeChain(t)
+	f := profiledGPU()
+	err := withExecutable(t, f, g, dagbenchtest.Backend(t, "graphs").Backend, &backends.Trace{}, func(x backends.Executable) error {
+		release := dag.View[uint32](f.FirstPinned(4))
+		f.OnEnqueue = func(e fakegpu.Enqueued) {
+			if e.Call == "launchGraph" && release[0] != 0 {
+				t.Error("the stream was released before the graph was launched")
+			}
+		}
+		err := cmp.Or(runOnce(x), runOnce(x))
+		if release[0] == 0 {
+			t.Error("the stream was not released")
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -152,4 +184,39 @@ func TestEachDriverCallUnderAProfilerFailsCleanly(t *testing.T) {
 			return withExecutable(t, f, g, backend, &backends.Trace{}, runOnce)
 		})
 	}
+}
+
+// fillsRegisters returns a chain of two launches of 1,024 threads, each of which keeps that many values in registers.
+func fillsRegisters(t *testing.T, values int) *dag.Graph {
+	source := fmt.Sprintf(`#define EACH _Pragma("unroll") for (int i = 0; i < %d; i++)
+	__global__ void churn(volatile unsigned* p, int rounds) {
+	  unsigned a[%[1]d];
+	  EACH a[i] = p[i];
+	  _Pragma("unroll 1") for (int round = 0; round < rounds; round++) EACH a[i] = a[i] * a[(i + 1) %% %[1]d] + round;
+	  EACH p[i] = a[i];
+	}`, values)
+	kernel := &dag.Kernel{Module: &dag.Module{File: "own.cu", Code: []byte(source)}, Name: "churn"}
+	return fakegpu.Graph(t, func(b *fakegpu.Builder) {
+		words := b.AddBuffer(dag.Buffer{Name: "values", Len: values}).At(0)
+		task := dag.Task{Launch: &dag.Launch{Kernel: kernel, Block: [3]int{1024}, Args: dag.Values(dag.InOut(words), dag.Int(1))}}
+		b.AddTask(task, b.AddTask(task))
+	})
+}
+
+// Its span would include its wait, and so overlap that of its predecessor.
+func TestAKernelWithoutRegistersForTimestampsDoesNotStartEarly(t *testing.T) {
+	testenv.Toolkit(t)
+	backend := dagbenchtest.Backend(t, "graphs:pdl=true").Backend
+	for values := 50; values < 64; values++ {
+		f := profiledGPU()
+		spans, err := spansOfSecondRun(t, f, fillsRegisters(t, values), backend)
+		timedAsAWhole := len(spans) > 0
+		if startsEarly := f.Calls["addOverlap"] > 0; err != nil || startsEarly == timedAsAWhole {
+			t.Fatalf("%d values: starts early %v, timed as a whole %v, error %v", values, startsEarly, timedAsAWhole, err)
+		}
+		if timedAsAWhole {
+			return
+		}
+	}
+	t.Error("every kernel had registers to spare")
 }

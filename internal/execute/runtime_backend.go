@@ -64,6 +64,8 @@ func (b *RuntimeBackend) Prepare(example *dag.Graph, t backends.Target) (backend
 	}
 	// Each job has its own values and addresses.
 	t.Updatable = false
+	// Jobs run at the same time as each other, and as the caller's own work.
+	t.Stream = nil
 	p, err := b.compileFor(example, t)
 	if err != nil {
 		return nil, err

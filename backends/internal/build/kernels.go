@@ -327,6 +327,8 @@ func (b *Builder) KernelLaunch(id dag.TaskID) *plan.Launch {
 	k, module := b.compiled(l)
 	// A read of a texture is not coherent, so it must not overlap the kernel that writes the data.
 	overlap := module.DependentLaunch && b.waitCoversAllWork() && !l.Cooperative && !l.HasTextures()
+	// A kernel that is timed as a whole would seem to run while it waits.
+	overlap = overlap && !b.untraced(id)
 	launch := &plan.Launch{
 		Kernel:      b.ownKernelIndex(k, t.Shared),
 		Grid:        l.Grid,

@@ -168,25 +168,26 @@ func (t *Timeline) checkOrder() error {
 		localPred[e.To] = e.From
 	}
 
-	// A run with opaque tasks may have been timed by a profiler, whose times can be late as well as early.
+	// Other clocks agree with the blocks' timestamps only to within the skew. Events are never late, but a run with opaque
+	// tasks may have been timed by a profiler, which can be.
+	const skew = uint64(backends.TransferSkew)
 	mayBeLate := t.OpaqueTasks() > 0
-	// earliestDone is like t.done, but allows for that.
-	earliestDone := make([]uint64, g.Len())
+	// blocksDone is like t.done, but counts only the blocks' own timestamps.
+	blocksDone := make([]uint64, g.Len())
 	t.done = make([]uint64, g.Len())
 	for _, id := range g.Order() {
-		// Other clocks agree with the blocks' timestamps only to within the skew.
-		var skew uint64
-		if t.isTransfer(id) || t.isOpaque(id) {
-			skew = uint64(backends.TransferSkew)
+		start := t.periods[id].start
+		t.done[id] = t.periods[id].end
+		onOtherClock := t.isTransfer(id) || t.isOpaque(id)
+		if !onOtherClock {
+			blocksDone[id] = t.done[id]
 		}
 
-		t.done[id] = t.periods[id].end
-		earliestDone[id] = t.done[id]
-		if mayBeLate {
-			earliestDone[id] -= min(t.done[id], skew)
-		}
 		for _, pred := range g.Preds(id) {
-			early := t.periods[id].start+skew < earliestDone[pred]
+			early := start < t.done[pred]
+			if onOtherClock || (mayBeLate && start >= blocksDone[pred]) {
+				early = early && t.done[pred]-start > skew
+			}
 			if from, ok := localPred[id]; ok && from == pred {
 				// Across a thread-local edge, a block waits only for the predecessor's block of the same index.
 				early = slices.ContainsFunc(t.byTask[id], func(s backends.Span) bool {
@@ -197,7 +198,7 @@ func (t *Timeline) checkOrder() error {
 				return t.errorf(id, "it started before its predecessor %q had ended", t.name(pred))
 			}
 			t.done[id] = max(t.done[id], t.done[pred])
-			earliestDone[id] = max(earliestDone[id], earliestDone[pred])
+			blocksDone[id] = max(blocksDone[id], blocksDone[pred])
 		}
 	}
 	return nil

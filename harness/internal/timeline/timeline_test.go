@@ -277,6 +277,7 @@ func TestTheEndOfAnOpaqueTaskHasSkew(t *testing.T) {
 		"both within the skew":        {span(1, 90, 92), span(2, 92, 200), true},
 		"beyond the skew":             {span(1, 70, 92), span(2, 92, 200), false},
 		"overlapping a traced kernel": {span(1, 90, 92), span(2, 91, 200), false},
+		"two opaque tasks":            {transfer(1, 70, 110), span(2, 110, 200), false},
 	} {
 		if _, err := New(g, []backends.Span{transfer(0, 0, 100), c.second, c.third}); (err == nil) != c.valid {
 			t.Errorf("%s: got %v", name, err)

@@ -14,6 +14,7 @@ import (
 )
 
 // A Profiler records when each of the process's kernels, copies and memsets runs. The real one uses CUPTI's activity API.
+// Its errors match errors.ErrUnsupported, since they say nothing about the work itself.
 type Profiler interface {
 	// StreamID and NodeID return the numbers by which activities name a stream, and a node of the graph that exec was
 	// made from.
@@ -129,7 +130,7 @@ func (*native) StartProfiler(library string) (Profiler, error) {
 //go:uintptrescapes
 func callCUPTI(function *clib.Func, args ...uintptr) error {
 	if status := function.Call(args...); status != 0 {
-		return fmt.Errorf("%s: CUPTI error %d", function.Name, status)
+		return fmt.Errorf("%w: %s gave CUPTI error %d", errors.ErrUnsupported, function.Name, status)
 	}
 	return nil
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/dagbench/dagbench"
 	"github.com/dagbench/dagbench/cuda"
-	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/host/driver"
 	"github.com/dagbench/dagbench/internal/plan/costs"
 )
@@ -163,9 +162,9 @@ func (f *GPU) RequireClean(tb testing.TB) {
 }
 
 // FirstPinned returns the oldest pinned allocation of that size, so that a test can write what a kernel would.
-func (f *GPU) FirstPinned(bytes int) []uint64 {
+func (f *GPU) FirstPinned(bytes int) []byte {
 	i := slices.IndexFunc(f.pinned, func(data []byte) bool { return len(data) == bytes })
-	return dag.View[uint64](f.pinned[i])
+	return f.pinned[i]
 }
 
 func (f *GPU) complain(format string, args ...any) {
