@@ -463,3 +463,32 @@ func BenchmarkScheduling(b *testing.B) {
 		}
 	}
 }
+
+func TestARuntimeLaunchesAheadOnlyIfItsChainsAreShort(t *testing.T) {
+	body := &dag.Body{Name: "nothing", Source: `__device__ void nothing(const Ctx&) {}`}
+	for length, want := range map[int]string{2: "dynpar_ahead", 25: "dynpar_parent"} {
+		// Tasks of two blocks separate three chains. No task is long by itself.
+		var b dag.Builder
+		var last []dag.TaskID
+		for chain := range 3 {
+			if chain > 0 {
+				last = []dag.TaskID{b.AddTask(dag.Task{Body: body, Cost: 2, Blocks: 2}, last...)}
+			}
+			for range length {
+				last = []dag.TaskID{b.AddTask(dag.Task{Body: body, Cost: 2}, last...)}
+			}
+		}
+		g, err := b.Build()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, schedule := planRuntime(t, "dynpar", g)
+		job, err := schedule(g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := p.Kernels[job.Steps[len(job.Steps)-1].Kernel].Name; got != want {
+			t.Errorf("chains of %d tasks are launched by %s; want %s", length, got, want)
+		}
+	}
+}

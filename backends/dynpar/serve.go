@@ -113,7 +113,7 @@ func (s *server) launchesAhead(stages []batch.Stage) bool {
 	}
 	short := 0
 	for i := range stages {
-		if isShort(stages[i].Longest, s.catalog.Costs) {
+		if isShort(stages[i].LongestChain, s.catalog.Costs) {
 			short++
 		}
 	}
@@ -182,7 +182,7 @@ func (s *server) storeSteps(levels *batch.Levels, stages []batch.Stage, job *pla
 		grid.shared = uint32(child.Shared)
 		stretchEnd := min((i/maxStretchSteps+1)*maxStretchSteps, len(steps))
 		steps[i] = stepRecord{grid: grid, last: uint32(first) + uint32(stretchEnd-1), repeat: none, expected: none}
-		steps[i].size(room, stages[i].Longest, s.catalog.Costs)
+		steps[i].size(room, stages[i].LongestChain, s.catalog.Costs)
 	}
 	steps[len(steps)-1].grid.next = build.EndOfSegment
 	s.ahead.numberTickets(steps, int(first))

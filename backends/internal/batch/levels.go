@@ -42,8 +42,8 @@ type Stage struct {
 	First, End int
 	// Step is set if the stage is not a grid.
 	Step plan.Step
-	// Longest is the estimated duration of a grid's longest task, in microseconds.
-	Longest float64
+	// LongestTask and LongestChain are the estimated durations of those in a grid, in microseconds.
+	LongestTask, LongestChain float64
 
 	mixed bool // its tasks have different bodies
 }
@@ -88,6 +88,7 @@ func (l *Levels) group(g *dag.Graph, chains bool) error {
 	written := uint32(0)     // the number of records
 	open := Stage{}          // the grid that is being filled
 	tail := dag.TaskID(none) // the end of the open grid's last chain, if that chain can grow
+	chainTime := 0.0         // the duration of that chain
 	for _, id := range g.Order() {
 		grid, err := encoder.Record(&records[written], id)
 		if err != nil {
@@ -115,6 +116,7 @@ func (l *Levels) group(g *dag.Graph, chains bool) error {
 				continue
 			}
 			l.Chains = append(l.Chains, LevelChain{Head: id, First: written, Tasks: 1, Blocks: uint32(grid.Blocks)})
+			chainTime = 0
 			open.End++
 			open.Blocks += grid.Blocks
 		}
@@ -125,7 +127,10 @@ func (l *Levels) group(g *dag.Graph, chains bool) error {
 		open.Body = grid.Body
 		open.Threads = max(open.Threads, grid.Threads)
 		open.Shared = max(open.Shared, grid.Shared)
-		open.Longest = max(open.Longest, estimate.Duration(g, id))
+		duration := estimate.Duration(g, id)
+		chainTime += duration
+		open.LongestTask = max(open.LongestTask, duration)
+		open.LongestChain = max(open.LongestChain, chainTime)
 
 		written++
 		l.ChainOf[id] = int32(open.End - 1)
@@ -182,7 +187,7 @@ func IssueInOrder(_ *dag.Graph, l *Levels, job *plan.Job) error {
 		step := s.LaunchStep(kernel, job.AddArgs(args[0], args[1], args[2], 0))
 		// A grid reads its tables before it waits for the previous kernel, so the first must not overlap their upload.
 		if i > 0 && l.Stages[i-1].IsGrid() {
-			l.catalog.OverlapStep(job, &step, s.Longest)
+			l.catalog.OverlapStep(job, &step, s.LongestTask)
 		}
 		job.Steps = append(job.Steps, step)
 	}
