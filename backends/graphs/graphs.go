@@ -83,6 +83,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 	hasBranches := traits.Deep && traits.Width > 1
 	return []tune.Knob{
 		tune.Choice(true, tune.Mode, "levels", "tasks"),
+		tune.Choice(hasBranches, "urgent", "false"),
 		tune.Switch(traits.Local, "local"),
 		tune.Switch(traits.Tasks > 1, "pdl"),
 		tune.Choice(hasBranches, "branches", "true"),
@@ -93,7 +94,6 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 		tune.Choice(traits.Kernels, "specialise", "true,lift=true,pdl=true", "true,lift=true", "true"),
 		tune.Choice(traits.Kernels && traits.Blocks > 2*traits.SMs, "pack", "true,lift=true,specialise=true,pdl=true", "true"),
 		tune.Choice(hasBranches, "lanes", "false"),
-		tune.Choice(hasBranches, "urgent", "false"),
 		tune.Switch(traits.Deep, "chains"),
 		batch.StrategyKnob(traits),
 		tune.Choice(traits.Repeats, "launch", "device"),

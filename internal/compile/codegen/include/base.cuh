@@ -34,9 +34,15 @@ DAG_INLINE u32 load_acquire(const u32* p) {
   return value;
 }
 
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define DAG_HAS_ACQUIRE_FENCE 1
+#else
+#define DAG_HAS_ACQUIRE_FENCE 0
+#endif
+
 // Makes this thread's earlier load_relaxed of a word acquire. Where the fence exists, it saves loading the word again.
 DAG_INLINE void acquire_after_load(const u32* p) {
-#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#if DAG_HAS_ACQUIRE_FENCE
   asm volatile("fence.acquire.gpu;" ::: "memory");
 #else
   load_acquire(p);

@@ -32,9 +32,12 @@ class Timeout {
 template <class S>
 DAG_INLINE bool await_count(const u32* counter, u32 count, u32 task) {
   Timeout<S> timeout;
-  while (int(load_acquire(counter) - count) < 0) {
+  // A relaxed poll returns sooner, and leaves the L1 cache alone. Without the fence it would need one more load at the end.
+  constexpr bool kRelaxed = DAG_HAS_ACQUIRE_FENCE;
+  while (int((kRelaxed ? load_relaxed(counter) : load_acquire(counter)) - count) < 0) {
     if (timeout.expired(task)) return false;
   }
+  if (kRelaxed) acquire_after_load(counter);
   return true;
 }
 
