@@ -100,7 +100,11 @@ func recommend(confirmed, unconfirmed []result.Row, runs int) *Advice {
 
 	// A runtime is opened only once, so its set-up time plays no part in the choice.
 	if !winner.UsesRuntime() {
-		a.Paybacks = findPaybacks(confirmed)
+		// A rival that ties with the winner would take the winner's place in the paybacks, and only confuse them.
+		ties := func(r result.Row) bool {
+			return r.Backend != winner.Backend && !isFasterPerRun(r, winner) && !isFasterPerRun(winner, r)
+		}
+		a.Paybacks = findPaybacks(slices.DeleteFunc(slices.Clone(confirmed), ties))
 	}
 	return a
 }

@@ -125,6 +125,15 @@ func TestSetUpPaysBack(t *testing.T) {
 	}
 }
 
+func TestAPaybackNamesTheWinnerAndNotItsTie(t *testing.T) {
+	rows := []result.Row{okRow("a", 100), okRow("a:twin=true", 100), okRow("b", 200)}
+	rows[0].Setup = 1000
+	rows[1].Setup = 950
+	if a := recommend(rows, nil, 0); !slices.Equal(a.Paybacks, []Payback{{a.Recommended, "b", 11}}) {
+		t.Errorf("recommended %s, with the paybacks %+v", a.Recommended, a.Paybacks)
+	}
+}
+
 func TestOutOfTimeStillConfirms(t *testing.T) {
 	w := withMedians(map[string]float64{"a": 100, "b": 120, "c": 900})
 	w.spent = 2
