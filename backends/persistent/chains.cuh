@@ -97,7 +97,8 @@ DAG_INLINE bool run_link(const StagedLink& link, const u32* counters, u32 run) {
   const LinkWorker<S, Largest> w(link);
   const u32 first = w.index < link.workers ? w.index * link.busy + (blockIdx.x - link.first) : kNone;
   if (!S::kCluster && link.wait_count) {
-    if (__syncthreads_or(!await_list<S>(link, link.wait_count, counters, run, threadIdx.x, blockDim.x))) return false;
+    const bool arrived = await_list<S, /*kEager=*/true>(link, link.wait_count, counters, run, threadIdx.x, blockDim.x);
+    if (__syncthreads_or(!arrived)) return false;
   }
 
   const Size size = size_of<S>(task);

@@ -38,6 +38,12 @@ struct Control {
   alignas(128) u32 iteration_arrivals;  // the counter of grid_barrier
 };
 
+// Waits for a counter that concerns the whole grid. In mode=chains the blocks arrive at about the same time.
+template <class S>
+DAG_INLINE bool await_grid(const u32* counter, u32 count) {
+  return await_count<S, /*kEager=*/S::kMode == kChainsMode>(counter, count, kNone);
+}
+
 // The barrier between phases. It returns the next phase, or kNone, to every thread. `ended` is the phase that has just
 // run `iterations` times, or kNone, and `target` is what follows it. The last block to arrive updates the counts,
 // runs the loop tests and releases the result to the other blocks.
@@ -60,7 +66,7 @@ DAG_INLINE u32 next_phase(Control& c, u32 ended, u32 iterations, u32 target) {
       c.target = next;
       store_release(&c.decisions, before + 1);
     } else {
-      decided = target != kNone && await_count<S>(&c.decisions, before + 1, kNone) ? c.target : kNone;
+      decided = target != kNone && await_grid<S>(&c.decisions, before + 1) ? c.target : kNone;
     }
   }
   __syncthreads();
@@ -76,7 +82,7 @@ DAG_INLINE bool grid_barrier(Control& c, u32& barriers) {
   } else if (threadIdx.x == 0 && gridDim.x > 1) {
     signal_counter(&c.iteration_arrivals);
     barriers++;
-    return await_count<S>(&c.iteration_arrivals, barriers * gridDim.x, kNone);
+    return await_grid<S>(&c.iteration_arrivals, barriers * gridDim.x);
   }
   return true;
 }

@@ -52,11 +52,11 @@ struct WaitList {
 };
 
 // Waits for this thread's part of the `count` waits of a record, which has a task and a WaitList. After a barrier, all
-// the threads see what the predecessors wrote. Returns false if this thread gave up.
-template <class S, class Record>
+// the threads see what the predecessors wrote. Returns false if this thread gave up. kEager is as for await_count.
+template <class S, bool kEager = false, class Record>
 DAG_INLINE bool await_list(const Record& record, u32 count, const u32* counters, u32 run, u32 thread, u32 threads) {
   const auto await = [&](Wait wait) {
-    return await_count<S>(counters + wait.counter, wait.signals * run, record.task.id);
+    return await_count<S, kEager>(counters + wait.counter, wait.signals * run, record.task.id);
   };
   bool stuck = false;
   if (count <= kInlineWaits) {

@@ -29,11 +29,14 @@ class Timeout {
 
 // Waits until a counter has reached `count`, modulo 2^32, and acquires what the signalling threads wrote. Returns false
 // if it gave up.
-template <class S>
+//
+// kEager polls with relaxed loads, and acquires once at the end. If all blocks wait together, that takes some 0.1 us
+// off each wait. It is not for blocks that wait long beside busy ones: such graphs took up to 16% longer with it.
+template <class S, bool kEager = false>
 DAG_INLINE bool await_count(const u32* counter, u32 count, u32 task) {
   Timeout<S> timeout;
-  // A relaxed poll returns sooner, and leaves the L1 cache alone. Without the fence it would need one more load at the end.
-  constexpr bool kRelaxed = DAG_HAS_ACQUIRE_FENCE;
+  // Without the fence, acquiring would take one more load.
+  constexpr bool kRelaxed = kEager && DAG_HAS_ACQUIRE_FENCE;
   while (int((kRelaxed ? load_relaxed(counter) : load_acquire(counter)) - count) < 0) {
     if (timeout.expired(task)) return false;
   }
