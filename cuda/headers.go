@@ -10,6 +10,16 @@ import (
 // HeaderDirs returns the folders that hold the toolkit's headers, such as cuda_fp16.h and CUB. There may be none.
 func (t *Toolkit) HeaderDirs() []string { return slices.Clone(t.headerDirs) }
 
+// AbsoluteHeaderDirs is HeaderDirs for use from another folder, since CUDA_HOME may be a relative path.
+func (t *Toolkit) AbsoluteHeaderDirs() []string {
+	dirs := t.HeaderDirs()
+	for i, dir := range dirs {
+		// Abs fails only without a current folder, and the toolkit was found relative to that.
+		dirs[i], _ = filepath.Abs(dir)
+	}
+	return dirs
+}
+
 func (in installation) headerDirs() (dirs []string) {
 	// Headers are usually beside the library folder. They are a level higher for a distribution's lib/ARCH-linux-gnu,
 	// and in the folders of other packages for CUDA 12's wheels.

@@ -1,21 +1,15 @@
 package cuda
 
-import (
-	"os"
-	"path/filepath"
-)
+import "path/filepath"
 
 // Find returns the absolute path of the first of some relative paths that exists in one of the toolkit's include folders
 // or up to three levels above it, or "" if none does. Installers differ in how they lay out a toolkit.
 func (t *Toolkit) Find(paths ...string) string {
 	const maxLevelsUp = 3
-	for _, dir := range t.headerDirs {
-		// Abs fails only without a current folder, and the toolkit was found relative to that.
-		dir, _ = filepath.Abs(dir)
+	for _, dir := range t.AbsoluteHeaderDirs() {
 		for range maxLevelsUp + 1 {
 			for _, path := range paths {
-				candidate := filepath.Join(dir, path)
-				if _, err := os.Stat(candidate); err == nil {
+				if candidate := filepath.Join(dir, path); exists(candidate) {
 					return candidate
 				}
 			}

@@ -74,7 +74,7 @@ func (m *measurement) timeInIsolation(w *verify.Workspace) (*timeline.IsolatedTi
 		}
 		kind, issue := transferOf(w, w.Graph.Task(id))
 		if _, ok := transferTimes[kind]; !ok && err == nil {
-			transferTimes[kind], err = timeTransfer(w.Stream, issue)
+			transferTimes[kind], err = timeTransfer(w.Target.Stream, issue)
 		}
 		return transferTimes[kind]
 	})
@@ -120,14 +120,14 @@ type transferKind struct {
 func transferOf(w *verify.Workspace, t *dag.Task) (kind transferKind, issue func() error) {
 	if m := t.Memset; m != nil {
 		op := cuda.Fill{Dst: w.Store.Address(m.Dst), Bytes: m.Bytes}
-		return transferKind{bytes: m.Bytes, memset: true}, func() error { return w.Stream.Fill(op) }
+		return transferKind{bytes: m.Bytes, memset: true}, func() error { return w.Target.Stream.Fill(op) }
 	}
 
 	c := t.Copy
 	buffers := w.Graph.Buffers()
 	kind = transferKind{dst: buffers[c.Dst.Buffer].Space, src: buffers[c.Src.Buffer].Space, bytes: c.Bytes}
 	op := cuda.Copy{Dst: w.Store.Address(c.Dst), Src: w.Store.Address(c.Src), Bytes: c.Bytes}
-	return kind, func() error { return w.Stream.Copy(op) }
+	return kind, func() error { return w.Target.Stream.Copy(op) }
 }
 
 // timeTransfer returns the time of one copy or memset, measured by issuing several back to back. A trace cannot give

@@ -31,7 +31,7 @@ func (w *Workspace) compare(id dag.BufferID, got []byte) error {
 // Check verifies every output where it resides. An output in device memory is read back only if the check kernel does
 // not pass it. The host then compares it too, and has the last word and writes the error.
 func (w *Workspace) Check() error {
-	if w.Stream == nil {
+	if w.Target.Stream == nil {
 		return w.CheckOnHost()
 	}
 	suspects, err := w.checkOnDevice()
@@ -44,14 +44,14 @@ func (w *Workspace) Check() error {
 // checkOnDevice runs the check kernel, and returns the outputs that it does not pass.
 func (w *Workspace) checkOnDevice() (suspects []dag.BufferID, err error) {
 	if len(w.checks) == 0 {
-		return nil, w.Stream.Synchronize()
+		return nil, w.Target.Stream.Synchronize()
 	}
 	bytes := len(w.hostTotals)
 	err = cmp.Or(
-		w.Stream.Fill(cuda.Fill{Dst: w.totals, Bytes: bytes}),
-		w.Stream.Launch(&w.checkLaunch),
-		w.Stream.Copy(cuda.Copy{Dst: cuda.Address(w.hostTotals), Src: w.totals, Bytes: bytes}),
-		w.Stream.Synchronize())
+		w.Target.Stream.Fill(cuda.Fill{Dst: w.totals, Bytes: bytes}),
+		w.Target.Stream.Launch(&w.checkLaunch),
+		w.Target.Stream.Copy(cuda.Copy{Dst: cuda.Address(w.hostTotals), Src: w.totals, Bytes: bytes}),
+		w.Target.Stream.Synchronize())
 	if err != nil {
 		return nil, err
 	}

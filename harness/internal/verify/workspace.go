@@ -19,10 +19,9 @@ import (
 // A Workspace is one allocation of a graph's buffers. All the backends of a measurement run on it, one at a time.
 type Workspace struct {
 	*Expected
-	Store  *store.Store
+	Store *store.Store
+	// Target's Stream also carries the resets and checks. It is nil on the host.
 	Target backends.Target
-	// Stream carries the resets and checks. It is nil on the host.
-	Stream *cuda.Stream
 	// Flush is a memset that evicts the L2 cache at the end of each reset. It is skipped if it has no bytes.
 	Flush cuda.Fill
 
@@ -63,12 +62,10 @@ func (e *Expected) OnDevice(scope *cuda.Scope, toolkit *cuda.Toolkit, serial bac
 	if err != nil {
 		return nil, err
 	}
-	stream := scope.MainStream()
 	w := &Workspace{
 		Expected:    e,
 		Store:       s,
-		Target:      backends.Target{Device: scope.Device(), Toolkit: toolkit, Memory: s.Memory, Stream: stream},
-		Stream:      stream,
+		Target:      backends.Target{Device: scope.Device(), Toolkit: toolkit, Memory: s.Memory, Stream: scope.MainStream()},
 		inputCopies: map[dag.BufferID]cuda.Ptr{},
 	}
 	for id, data := range e.Inputs() {
@@ -88,7 +85,7 @@ func (w *Workspace) WithValues(values []dag.Arg, scope *cuda.Scope, serial backe
 	}
 	e := Expect(fixed, w.Seed)
 	other := &Workspace{
-		Expected: e, Store: w.Store, Target: w.Target, Stream: w.Stream, Flush: w.Flush, inputCopies: maps.Clone(w.inputCopies),
+		Expected: e, Store: w.Store, Target: w.Target, Flush: w.Flush, inputCopies: maps.Clone(w.inputCopies),
 	}
 
 	// The inputs are shared too. Poison is not, since it is chosen to differ from one set of outputs.
@@ -203,19 +200,19 @@ func (w *Workspace) reset(x backends.Executable, blank byte) (err error) {
 		}
 		dst := w.Store.Addresses[id]
 		if src, ok := w.inputCopies[id]; ok {
-			err = cmp.Or(err, w.Stream.Copy(cuda.Copy{Dst: dst, Src: src, Bytes: len(w.initial[id])}))
+			err = cmp.Or(err, w.Target.Stream.Copy(cuda.Copy{Dst: dst, Src: src, Bytes: len(w.initial[id])}))
 		} else {
-			err = cmp.Or(err, w.Stream.Fill(cuda.Fill{Dst: dst, Bytes: w.Graph.Buffers()[id].Bytes(), Value: blank}))
+			err = cmp.Or(err, w.Target.Stream.Fill(cuda.Fill{Dst: dst, Bytes: w.Graph.Buffers()[id].Bytes(), Value: blank}))
 		}
 	}
 
-	if w.Stream == nil {
+	if w.Target.Stream == nil {
 		return err
 	}
 	if w.Flush.Bytes > 0 {
-		err = cmp.Or(err, w.Stream.Fill(w.Flush))
+		err = cmp.Or(err, w.Target.Stream.Fill(w.Flush))
 	}
-	return cmp.Or(err, w.Stream.Synchronize())
+	return cmp.Or(err, w.Target.Stream.Synchronize())
 }
 
 // EachOutput calls visit with the current contents of each output, and stops at the first error.

@@ -10,7 +10,7 @@
 //  2. analysis.go has package recording prove the nodes' footprints, and barriers.go finds the nodes that have none.
 //     libraries.go says what is assumed about kernels without PTX, and operands.go what those only read.
 //  3. temporaries.go chooses the tensors that get memory of their own, and arenas.go finds that memory.
-//  4. lanes.go puts roots in order, and overlap.go adds dependent launch.
+//  4. Package deps puts the roots in lanes, and overlap.go adds dependent launch.
 package apply
 
 import (

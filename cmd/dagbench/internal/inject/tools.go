@@ -53,17 +53,6 @@ func NewTools(toolkit *cuda.Toolkit, dir string, sources fs.FS) (*Tools, error) 
 	return t, nil
 }
 
-// headerDirs returns the toolkit's include folders as absolute paths, since commands run in t.Dir.
-func (t *Tools) headerDirs() []string {
-	var dirs []string
-	for _, dir := range t.Toolkit.HeaderDirs() {
-		// Abs fails only without a current folder, and a toolkit was just found relative to that.
-		absolute, _ := filepath.Abs(dir)
-		dirs = append(dirs, absolute)
-	}
-	return dirs
-}
-
 // Run runs a program in t.Dir and returns its output. If the program fails, the error includes the output.
 func (t *Tools) Run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
@@ -79,7 +68,7 @@ func (t *Tools) Run(ctx context.Context, program string, args ...string) ([]byte
 func (t *Tools) BuildLibrary(ctx context.Context, name string, extraArgs ...string) (string, error) {
 	source := filepath.Join(name, name+".cpp")
 	args := append([]string{"-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Iinclude", source}, extraArgs...)
-	for _, dir := range t.headerDirs() {
+	for _, dir := range t.Toolkit.AbsoluteHeaderDirs() {
 		args = append(args, "-isystem", dir)
 	}
 	return t.build(ctx, name+".so", "g++", args)
