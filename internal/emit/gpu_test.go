@@ -57,10 +57,7 @@ func TestProjectsShareAProgramOnGPU(t *testing.T) {
 	const sort, stencil = "quicksort:keys=30000,leaf=64", "stencil_1d:width=200,steps=5"
 	s.build(t, device, pairing{sort, "dynpar"}, pairing{stencil, "persistent"})
 	user := s.buildUser(t)
-	// The real driver grows by 5 KiB now and then, if modules with the device runtime are loaded and unloaded. Plain C++
-	// shows that too. On the fake driver, no growth is allowed.
-	const driverBytes = "12000"
-	for _, args := range [][]string{{"misuse"}, {"together"}, {"cycles", "100", driverBytes}, {"partitioned"}} {
+	for _, args := range [][]string{{"misuse"}, {"together"}, {"cycles", "100"}, {"partitioned"}} {
 		t.Log(succeed(t, env, append([]string{user}, args...)...))
 	}
 }

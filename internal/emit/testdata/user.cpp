@@ -4,7 +4,7 @@
 //     user misuse           passes bad arguments
 //     user together         runs two instances of each at once, and compares them with the expected outputs in the
 //                           project folders $ONE and $TWO
-//     user cycles N BYTES   creates, runs and destroys both, and looks for leaks beyond BYTES of host memory
+//     user cycles N         creates, runs and destroys both, and looks for leaks
 //     user partitioned      creates "two", which needs many resident blocks, in a context with few SMs
 //     user between A B      runs "one" twice on a stream of kind B, between memsets on a stream of kind A; a kind is
 //                           legacy, blocking or non-blocking, and equal kinds mean the same stream
@@ -168,7 +168,7 @@ void together(bool verify) {
   fprintf(stderr, "pool with none: %zu\n", pool());
 }
 
-void cycles(int count, long allowed) {
+void cycles(int count) {
   enter_primary_context();
   // The driver keeps some of the memory that the first cycles allocate.
   for (int i = 0; i < 10; i++) EXPECT(!once<One>() && !once<Two>());
@@ -178,7 +178,7 @@ void cycles(int count, long allowed) {
   const long device_lost = device - free_memory();
   const long host_lost = mallinfo2().uordblks - host;
   fprintf(stderr, "%d cycles lost %ld bytes on the device and %ld on the host\n", count, device_lost, host_lost);
-  EXPECT(device_lost <= 0 && host_lost <= allowed);
+  EXPECT(device_lost <= 0 && host_lost <= 0);
 }
 
 void partitioned() {
@@ -246,7 +246,7 @@ int main(int argc, char** argv) {
   if (mode == "once") return argument == "one" ? once<One>() : once<Two>();
   if (mode == "misuse") misuse();
   if (mode == "together") together(argument != "unverified");
-  if (mode == "cycles") cycles(std::stoi(argument), std::stol(argv[3]));
+  if (mode == "cycles") cycles(std::stoi(argument));
   if (mode == "partitioned") partitioned();
   if (mode == "between") between(argument, argv[3]);
   if (mode == "swap") swap(argv[2], argv[3]);
