@@ -433,7 +433,7 @@ func TestModesThatNeedAFixedGraphOpenNoRuntime(t *testing.T) {
 		"cpu": "chain", "persistent:mode=static": "chain", "dynpar:mode=task": "chain",
 		"dynpar:pending=16": "chain", "graphs:launch=device": "chain", "fused": "cg:grid=8",
 		"persistent:whole=true": "chain", "persistent:graph=true": "chain", "persistent:threads=1024": "chain",
-		"dynpar:specialise=true": "chain",
+		"dynpar:specialise=true": "chain", "graphs:stage=true": "chain", "fused:reverse=true": "chain",
 	} {
 		s, err := execute.ForRuntime(dagbenchtest.Backend(t, spec).Backend, plan.Limits{InFlight: 8})
 		if err == nil {

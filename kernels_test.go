@@ -396,7 +396,7 @@ func TestThousandsOfChildKernelsOnGPU(t *testing.T) {
 }
 
 func TestAPackedGridHasAWorkerForEveryBlockInFewRounds(t *testing.T) {
-	for blocks, want := range map[int]struct{ grid, rounds int }{100: {100, 1}, 4096: {256, 4}, 20000: {264, 19}} {
+	for blocks, want := range map[int]struct{ grid, rounds int }{100: {100, 1}, 256: {128, 1}, 4096: {256, 4}, 20000: {264, 19}} {
 		p, err := planKernels(t, "graphs:lift=true,pack=true", chainsOf(t, 1, blocks, "scale"), 90)
 		noError(t, err)
 		l := p.Ops[0].Graph[0].Launch

@@ -18,6 +18,7 @@ func TestEveryOptionAndModeIsTriedOnSomeGraph(t *testing.T) {
 	flat := tune.Traits{
 		Tasks: 9000, Width: 900, Blocks: 9000, SMs: 132,
 		Deep: true, Local: true, LargeCopies: true, Spawns: true, Repeats: true, Kernels: true, Shared: true, Variable: true,
+		SmallPageableCopies: true, LargeKernels: 2,
 	}
 	nested := flat
 	nested.Nested = true

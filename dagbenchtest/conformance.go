@@ -44,6 +44,7 @@ func Cases(tb testing.TB) []Case {
 		Case{"mixed shapes", build(tb, mixedShapes)},
 		Case{"crowded shared memory", build(tb, crowdedShared)},
 		Case{"unaligned transfers", build(tb, unalignedTransfers)},
+		Case{"small pageable copies", build(tb, smallPageableCopies)},
 		Case{"sized to nothing", build(tb, deviceSized(0))},
 		Case{"sized to some", build(tb, deviceSized(5))},
 		Case{"sized to the maximum", build(tb, deviceSized(maxDeviceSize))},

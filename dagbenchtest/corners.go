@@ -128,6 +128,42 @@ func unalignedTransfers(b *dag.Builder) {
 	}
 }
 
+// smallPageableCopies adds two chains that upload from one pageable buffer, and then download to overlapping parts of
+// another. It also adds the copies that cannot be staged: those of a buffer that is written and then read, a large one
+// and a marked one.
+func smallPageableCopies(b *dag.Builder) {
+	const threads, size, large = 64, 4 * 64, 600 << 10
+	buffer := func(name string, bytes int, space dag.Space, fill func(uint64, []byte)) dag.BufferID {
+		return b.AddBuffer(dag.Buffer{Name: name, Type: dag.Uint8, Len: bytes, Space: space, Fill: fill, Output: fill == nil})
+	}
+	copyOf := func(dst, src dag.Ref, bytes int) dag.Task {
+		return dag.Task{Copy: &dag.Copy{Dst: dst, Src: src, Bytes: bytes}}
+	}
+	sent := buffer("sent", size+3, dag.Pageable, fillRandom)
+	received := buffer("received", size+100, dag.Pageable, nil)
+	bothWays := buffer("both ways", size, dag.Pageable, nil)
+
+	var out [2]dag.Ref
+	var done [2]dag.TaskID
+	for side := range out {
+		in := buffer(fmt.Sprint("in", side), size, dag.Device, nil).At(0)
+		out[side] = buffer(fmt.Sprint("out", side), size, dag.Device, nil).At(0)
+		work := dag.Task{
+			Body: reverseBody, Args: []dag.Arg{dag.Out(out[side]), dag.In(in), dag.Int(threads)}, Threads: threads, Shared: size,
+		}
+		done[side] = b.AddTask(work, b.AddTask(copyOf(in, sent.At(3*side), size)))
+	}
+	first := b.AddTask(copyOf(received.At(0), out[0], size), done[0])
+	b.AddTask(copyOf(received.At(size-155), out[1].Buffer.At(1), size-1), first, done[1])
+
+	down := b.AddTask(copyOf(bothWays.At(0), out[0], size), done[0])
+	b.AddTask(copyOf(buffer("returned", size, dag.Device, nil).At(0), bothWays.At(0), size), down)
+	b.AddTask(copyOf(buffer("large copy", large, dag.Device, nil).At(0), buffer("large", large, dag.Pageable, fillRandom).At(0), large))
+	marked := copyOf(buffer("marked", size, dag.Pageable, nil).At(0), out[1], size)
+	marked.Marked = true
+	b.AddTask(marked, done[1])
+}
+
 // maxDeviceSize is the maximum number of blocks of the task that deviceSized adds.
 const maxDeviceSize = 2000
 

@@ -71,3 +71,9 @@ __global__ void placed(unsigned* out, const unsigned* in) {
   asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
   out[globalIndex()] = 5 * in[globalIndex()] + (sm >> 20);
 }
+
+// Each block writes one word, from the word of the block after it.
+__global__ void perBlock(unsigned* out, const unsigned* in) {
+  const unsigned block = blockIdx.x + gridDim.x * blockIdx.y;
+  if (threadIdx.x == blockDim.x - 1) out[block] = 3 * in[(block + 1) % (gridDim.x * gridDim.y)] + blockIdx.y;
+}

@@ -28,6 +28,8 @@ func KernelCases(tb testing.TB) []Case {
 			(*pipeline).scaled, (*pipeline).coordinates, (*pipeline).scaled),
 		pipelineCase(tb, "kernels around transfers and many blocks",
 			rotate(672), (*pipeline).blanked, rotate(1), (*pipeline).coordinates),
+		pipelineCase(tb, "kernels of more blocks than fit",
+			(*pipeline).perBlock, (*pipeline).perBlock, (*pipeline).coordinates, (*pipeline).perBlock),
 		pipelineCase(tb, "kernels that cannot be lifted",
 			(*pipeline).coordinates, (*pipeline).placed, (*pipeline).reverse, (*pipeline).cooperative, rotate(32)),
 	}
@@ -163,6 +165,12 @@ func (p *pipeline) coordinates() {
 		}
 		return word
 	})
+}
+
+func (p *pipeline) perBlock() {
+	const width = 60
+	p.add(dag.Task{Launch: p.launch("perBlock", [3]int{width, pipelineWords / width}, [3]int{128}, dag.Out(p.out), dag.In(p.in))})
+	p.expect(func(in []uint32, i int) uint32 { return 3*in[(i+1)%pipelineWords] + uint32(i/width) })
 }
 
 // rotate returns a stage that launches the kernel rotate with the given block size.

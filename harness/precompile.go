@@ -9,14 +9,15 @@ import (
 )
 
 // precompile plans for all the entries in parallel, and compiles each distinct module once, into the toolkit's cache.
-// It returns one plan per entry. The plan is nil if the backend has no planner or planning failed. Errors are dropped
-// here, because they recur and are reported when the entry is prepared.
-func (m *measurement) precompile(target backends.Target, entries []Entry) []*plan.Plan {
-	plans := make([]*plan.Plan, len(entries))
+// It returns each entry's plan, which is nil if the backend has no planner, and its error in planning. Any error recurs
+// when the entry is prepared.
+func (m *measurement) precompile(target backends.Target, entries []Entry) (plans []*plan.Plan, errs []error) {
+	plans = make([]*plan.Plan, len(entries))
+	errs = make([]error, len(entries))
 	parallel.Ranges(len(entries), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			if b, ok := entries[i].Backend.(*execute.Backend); ok {
-				plans[i], _, _ = b.MakePlan(m.plannerGraph, execute.FactsOf(target), func() (*cuda.Toolkit, error) {
+				plans[i], _, errs[i] = b.MakePlan(m.plannerGraph, execute.FactsOf(target), func() (*cuda.Toolkit, error) {
 					return target.Toolkit, nil
 				})
 			}
@@ -37,5 +38,5 @@ func (m *measurement) precompile(target backends.Target, entries []Entry) []*pla
 			_, _ = code.Compile(target.Toolkit)
 		}
 	})
-	return plans
+	return plans, errs
 }

@@ -22,7 +22,7 @@ import (
 
 const (
 	// A trial aims to end within trialTime, or within trialRuns runs of the default plan if that is longer.
-	// Compiling is not counted.
+	// Planning and compiling are not counted.
 	trialTime = 2 * time.Second
 	trialRuns = 16
 	// trialSampleBudget is the Options.Budget of each plan in one round of a trial.
@@ -64,7 +64,7 @@ func (m *measurement) chooseOptions(w *verify.Workspace, p *participant) error {
 	choice, cached := memo.Get[trialChoice](m.memoOf(w), key)
 	chosen, err := b.Bare.New(choice.Spec)
 	if !cached || err != nil || spec.Name(choice.Spec) != b.Bare.Name {
-		t := &trial{measurement: m, workspace: w, backend: b.Bare}
+		t := &trial{measurement: m, workspace: w, backend: b.Bare, planned: map[string]Entry{}}
 		choice, err = t.run()
 		if err != nil {
 			return err
@@ -93,6 +93,8 @@ type trial struct {
 	workspace *verify.Workspace
 	backend   *execute.Bare
 	search    search.Search
+	// planned holds the entry of each spec that distinctEntries has kept.
+	planned map[string]Entry
 	// triedPlans lets distinctEntries recognise a spec that leads to a plan that was already tried.
 	triedPlans []*plan.Plan
 	// timeLimit is zero until the default plan has run once.
@@ -202,26 +204,39 @@ func (t *trial) startAll(ctx context.Context, entries []Entry) (started []*parti
 	return started, nil
 }
 
-// distinctEntries plans and compiles the specs, and returns an entry for each. It omits a new spec whose plan has
-// already been tried under another name.
+// distinctEntries returns an entry for each spec, with its plan made and compiled. After the first spec, it omits any that
+// is unsupported, or whose plan has already been tried under another name.
 func (t *trial) distinctEntries(specs []string) (kept []Entry, err error) {
-	entries := make([]Entry, len(specs))
-	for i, name := range specs {
+	var unplanned []Entry
+	for _, name := range specs {
+		if _, planned := t.planned[name]; planned {
+			continue
+		}
 		backend, err := t.backend.New(name)
 		if err != nil {
 			return nil, err
 		}
-		entries[i] = Entry{Name: name, Backend: backend}
+		unplanned = append(unplanned, Entry{Name: name, Backend: backend})
 	}
 
 	t.progress("compiling for the trial of " + t.backend.Name)
-	for i, p := range t.precompile(t.workspace.Target, entries) {
-		samePlan := func(tried *plan.Plan) bool { return reflect.DeepEqual(p, tried) }
-		if t.wasTimed(specs[i]) {
-			kept = append(kept, entries[i])
-		} else if p == nil || !slices.ContainsFunc(t.triedPlans, samePlan) {
-			kept = append(kept, entries[i])
-			t.triedPlans = append(t.triedPlans, p)
+	plans, errs := t.precompile(t.workspace.Target, unplanned)
+	for i, entry := range unplanned {
+		samePlan := func(tried *plan.Plan) bool { return reflect.DeepEqual(plans[i], tried) }
+		if entry.Name != specs[0] && (errors.Is(errs[i], errors.ErrUnsupported) || slices.ContainsFunc(t.triedPlans, samePlan)) {
+			continue
+		}
+		if plans[i] != nil {
+			// Planning a recording can take hundreds of times as long as running it.
+			entry.Backend.(*execute.Backend).Planned = plans[i]
+			t.triedPlans = append(t.triedPlans, plans[i])
+		}
+		t.planned[entry.Name] = entry
+	}
+
+	for _, name := range specs {
+		if entry, planned := t.planned[name]; planned {
+			kept = append(kept, entry)
 		}
 	}
 	return kept, nil

@@ -19,14 +19,14 @@ import (
 
 // A planner holds the backend's options, which New describes.
 type planner struct {
-	mode       string
-	flow       flowOptions
-	ahead      aheadOptions
-	pending    int
-	pack       bool
-	lift       string
-	early      bool
-	specialise bool
+	mode     string
+	flow     flowOptions
+	ahead    aheadOptions
+	pending  int
+	pack     bool
+	lift     string
+	early    bool
+	rewrites build.Rewrites
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
@@ -47,7 +47,7 @@ func New(o *spec.Options) backends.Backend {
 	p.lift = o.Choice("lift", "lift kernels into bodies, which can share a child grid; "+
 		"auto lifts in mode=ahead and mode=aggregate, and in mode=auto where it pays",
 		"auto", "true", "false")
-	p.specialise = build.SpecialiseOption(o)
+	p.rewrites = build.RewriteOptions(o)
 
 	switch p.mode {
 	case "task":
@@ -123,8 +123,7 @@ func (p *planner) Knobs(s tune.Traits) []tune.Knob {
 		return mode
 	}
 	canAggregate := s.Nested || (s.Width > 1 && s.Deep)
-	return []tune.Knob{
-		build.SpecialiseKnob(s),
+	return append(build.RewriteKnobs(s),
 		tune.Choice(true, tune.Mode, refined("ahead"), refined("ordered"), refined("tail"), "ahead", "ordered", "tail"),
 		// With nested tasks these modes launch a child per item, or per few iterations, and are a hundred times slower.
 		tune.Choice(!s.Nested, tune.Mode, refined("aggregate"), refined("task"), "aggregate", "task"),
@@ -139,5 +138,5 @@ func (p *planner) Knobs(s tune.Traits) []tune.Knob {
 		// In the other modes, early only repeats mode=ahead.
 		tune.Switch((s.Deep || s.Spawns) && p.mode == "auto", "early"),
 		tune.Choice(s.Repeats && p.early, "ahead", "3", "63"),
-	}
+	)
 }

@@ -105,7 +105,7 @@ func (p *planner) buildOptions(g *dag.Graph, facts plan.Facts) build.Options {
 		Nested:           nested,
 		Lower:            true,
 		Lift:             facts.Compiled != nil && p.lifts(g, facts),
-		Specialise:       p.specialise,
+		Rewrites:         p.rewrites,
 		LaunchFromDevice: true,
 		Repeater:         build.RepeatInKernels,
 	}

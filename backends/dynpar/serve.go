@@ -41,7 +41,7 @@ func (p *planner) PlanRuntime(
 			slots, limits.InFlight)
 	}
 
-	c, err := build.NewCatalog("dynpar", example, facts, limits, build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise})
+	c, err := build.NewCatalog("dynpar", example, facts, limits, build.Options{Nested: codegen.Flat, Lift: true, Rewrites: p.rewrites})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -19,12 +19,12 @@ import (
 )
 
 type planner struct {
-	auto       bool // choose the grouping from the graph, instead of using one grid per level
-	specialise bool
-	pdl        build.Overlap
-	ahead      build.Ahead
-	grouping   batch.Options
-	streams    streamplan.Options
+	auto     bool // choose the grouping from the graph, instead of using one grid per level
+	rewrites build.Rewrites
+	pdl      build.Overlap
+	ahead    build.Ahead
+	grouping batch.Options
+	streams  streamplan.Options
 }
 
 // New returns the backend that the options describe. The caller must check o.Err.
@@ -48,31 +48,30 @@ func New(o *spec.Options) backends.Backend {
 			Order:   streamplan.Order(o.Choice("order", "order in which the host issues grids", "critical", "soonest")),
 			Threads: 1,
 		},
-		specialise: build.SpecialiseOption(o),
-		pdl:        build.OverlapOption(o),
-		ahead:      build.AheadOption(o),
+		rewrites: build.RewriteOptions(o),
+		pdl:      build.OverlapOption(o),
+		ahead:    build.AheadOption(o),
 	}}
 }
 
 // Knobs implements tune.Tunable.
 func (*planner) Knobs(traits tune.Traits) []tune.Knob {
-	return []tune.Knob{
+	return append(build.RewriteKnobs(traits),
 		tune.Choice(true, tune.Mode, "levels"),
 		tune.Switch(traits.Local, "local"),
 		tune.Switch(traits.Deep, "chains"),
 		tune.Switch(traits.Tasks > 1, "pdl"),
-		build.SpecialiseKnob(traits),
 		batch.StrategyKnob(traits),
 		tune.Choice(traits.Repeats, "ahead", "0", "3", "15"),
 		tune.Choice(traits.Width > 1, "order", "critical", "soonest"),
 		tune.Below(traits.Width, "count", 4, 1),
 		tune.Below(traits.Width, "group", 256, 32),
-	}
+	)
 }
 
 // Plan groups g's tasks into grids, and puts the grids and the host's own tasks on streams.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	o := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Specialise: p.specialise, Ahead: p.ahead}
+	o := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Rewrites: p.rewrites, Ahead: p.ahead}
 	b, err := build.New("fused", g, facts, o)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 // PlanRuntime plans a runtime that launches one grid per level of each new graph, on one stream.
 func (p *planner) PlanRuntime(example *dag.Graph, facts plan.Facts, limits plan.Limits) (*plan.Plan, plan.Scheduler, error) {
-	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
+	o := build.Options{Nested: codegen.Flat, Lift: true, Rewrites: p.rewrites}
 	c, err := build.NewCatalog("fused", example, facts, limits, o)
 	if err != nil {
 		return nil, nil, err

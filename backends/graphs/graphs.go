@@ -32,7 +32,8 @@ type planner struct {
 	ahead    build.Ahead
 	launch   string
 
-	lift, specialise, pack bool
+	lift, pack bool
+	rewrites   build.Rewrites
 }
 
 // New returns the backend that the options describe. The caller must check o.Err.
@@ -49,14 +50,14 @@ func New(o *spec.Options) backends.Backend {
 			IsolateWide: auto,
 			Strategy:    batch.StrategyOption(o),
 		},
-		pdl:        build.OverlapOption(o),
-		branches:   o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
-		lanes:      o.Bool("lanes", true, "put the roots that can wait one after another, if that is estimated to be faster"),
-		urgent:     o.Bool("urgent", true, "add the most urgent nodes to the CUDA graph first"),
-		lift:       o.Bool("lift", false, "lift kernel tasks into bodies, which can share a node"),
-		specialise: build.SpecialiseOption(o),
-		pack:       o.Bool("pack", false, "run a lifted task of many short blocks on a grid that just fills the device"),
-		ahead:      build.AheadOption(o),
+		pdl:      build.OverlapOption(o),
+		branches: o.Bool("branches", false, "use programmatic dependent launch at forks and joins too, and not only along chains"),
+		lanes:    o.Bool("lanes", true, "put the roots that can wait one after another, if that is estimated to be faster"),
+		urgent:   o.Bool("urgent", true, "add the most urgent nodes to the CUDA graph first"),
+		lift:     o.Bool("lift", false, "lift kernel tasks into bodies, which can share a node"),
+		rewrites: build.RewriteOptions(o),
+		pack:     o.Bool("pack", false, "run a lifted task of many short blocks on a grid that just fills the device"),
+		ahead:    build.AheadOption(o),
 		launch: o.Choice("launch", "one CUDA graph with conditional nodes for loops, or device-launched CUDA graphs; "+
 			"auto is host unless a kernel launches kernels", "auto", "host", "device"),
 	}
@@ -71,8 +72,8 @@ func New(o *spec.Options) backends.Backend {
 	if p.branches && p.pdl == "false" {
 		o.Rejectf("pdl=false starts no kernel early, so it takes no branches")
 	}
-	if (p.specialise || p.pack) && !p.lift {
-		o.Rejectf("specialise and pack change lifted kernels, so they need lift=true")
+	if (p.rewrites.Specialise || p.rewrites.Reverse || p.pack) && !p.lift {
+		o.Rejectf("specialise, reverse and pack change lifted kernels, so they need lift=true")
 	}
 	// A lifted kernel waits as any generated kernel does, so it needs no rebuilding.
 	return &execute.Backend{Planner: p, DependentLaunch: p.pdl.Always() && !p.lift}
@@ -83,6 +84,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 	hasBranches := traits.Deep && traits.Width > 1
 	return []tune.Knob{
 		tune.Choice(true, tune.Mode, "levels", "tasks"),
+		tune.Choice(traits.SmallPageableCopies, "stage", "true"),
 		tune.Choice(hasBranches, "urgent", "false"),
 		tune.Switch(traits.Local, "local"),
 		tune.Switch(traits.Tasks > 1, "pdl"),
@@ -92,7 +94,8 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 		// A value that repeats an option of the spec, or lacks lift=true, is invalid there and is skipped.
 		tune.Choice(traits.Kernels, "lift", "true,pdl=true", "true,pdl=true,mode=levels"),
 		tune.Choice(traits.Kernels, "specialise", "true,lift=true,pdl=true", "true,lift=true", "true"),
-		tune.Choice(traits.Kernels && traits.Blocks > 2*traits.SMs, "pack", "true,lift=true,specialise=true,pdl=true", "true"),
+		tune.Choice(traits.Kernels && traits.Blocks > traits.SMs, "pack", "true,lift=true,specialise=true,pdl=true", "true"),
+		tune.Choice(traits.LargeKernels > 1, "reverse", "true,lift=true,specialise=true,pdl=true", "true"),
 		tune.Choice(hasBranches, "lanes", "false"),
 		tune.Switch(traits.Deep, "chains"),
 		batch.StrategyKnob(traits),
@@ -105,7 +108,7 @@ func (*planner) Knobs(traits tune.Traits) []tune.Knob {
 // Plan makes a CUDA graph with one node per grid of tasks, or with one node per task.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
 	o := build.Options{
-		Nested: codegen.Flat, Lower: true, Lift: p.lift, Specialise: p.specialise, Pack: p.pack,
+		Nested: codegen.Flat, Lower: true, Lift: p.lift, Rewrites: p.rewrites, Pack: p.pack,
 		Repeater: build.RepeatInGraph, Ahead: p.ahead,
 	}
 	if p.launchesFromDevice(facts) {

@@ -19,7 +19,7 @@ func (p *planner) PlanRuntime(example *dag.Graph, facts plan.Facts, limits plan.
 	if p.lift {
 		return nil, nil, backends.Unsupportedf("lift=true is only for a graph that does not change")
 	}
-	c, err := build.NewCatalog("graphs", example, facts, limits, build.Options{Nested: codegen.Flat})
+	c, err := build.NewCatalog("graphs", example, facts, limits, build.Options{Nested: codegen.Flat, Rewrites: p.rewrites})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -22,9 +22,10 @@ import (
 
 // A planner holds the backend's options, which New describes.
 type planner struct {
-	mode, cluster, lockstep, carry        string
-	workers, threads, timeout             int
-	cooperative, whole, specialise, graph bool
+	mode, cluster, lockstep, carry string
+	workers, threads, timeout      int
+	cooperative, whole, graph      bool
+	rewrites                       build.Rewrites
 }
 
 // New returns the backend that the options describe. The caller checks o.Err.
@@ -48,7 +49,7 @@ func New(o *spec.Options) backends.Backend {
 		workers: o.Int("workers", 0, 0, 1<<20, "maximum number of workers; 0 is as many as can be resident"),
 		threads: o.Int("threads", 0, 0, 1<<20, "maximum number of threads per SM, even if bodies then spill registers; "+
 			"0 is the most at which none does"),
-		specialise:  build.SpecialiseOption(o),
+		rewrites:    build.RewriteOptions(o),
 		timeout:     o.Int("timeout", 10_000, 1, 1<<30, "milliseconds after which one wait on the device fails the run"),
 		cooperative: o.Bool("cooperative", true, "use a cooperative launch, so that all blocks are resident at once"),
 	}
@@ -63,8 +64,7 @@ func New(o *spec.Options) backends.Backend {
 
 // Knobs returns the options that a trial may vary for a graph with those traits.
 func (*planner) Knobs(s tune.Traits) []tune.Knob {
-	return []tune.Knob{
-		build.SpecialiseKnob(s),
+	return append(build.RewriteKnobs(s),
 		tune.Choice(s.Tasks > 1 && (s.Kernels || s.Blocks > maxRounds*s.SMs), "whole", "true"),
 		tune.Choice(s.Kernels && s.Blocks > s.SMs, "threads", "2048", "1024"),
 		tune.Choice(s.Tasks > 1, "graph", "true"),
@@ -73,5 +73,5 @@ func (*planner) Knobs(s tune.Traits) []tune.Knob {
 		tune.Switch(s.Deep && s.Blocks > 1 && s.Blocks <= 2*s.SMs && !s.Repeats, "lockstep"),
 		tune.Switch(s.Variable, "carry"),
 		tune.Choice(true, tune.Mode, "static", "queue", "chains"),
-	}
+	)
 }

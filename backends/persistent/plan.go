@@ -38,7 +38,7 @@ const maxShares = 1 << 24
 
 // Plan implements plan.Planner.
 func (p *planner) Plan(g *dag.Graph, facts plan.Facts) (*plan.Plan, error) {
-	options := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Specialise: p.specialise, Repeater: build.RepeatInKernels}
+	options := build.Options{Nested: codegen.Flat, Lower: true, Lift: true, Rewrites: p.rewrites, Repeater: build.RepeatInKernels}
 	b, err := build.New("persistent", g, facts, options)
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (p *planner) PlanRuntime(
 	if p.whole || p.graph || p.threads > 0 {
 		return nil, nil, backends.Unsupportedf("whole=true, graph=true and threads are only for a graph that does not change")
 	}
-	o := build.Options{Nested: codegen.Flat, Lift: true, Specialise: p.specialise}
+	o := build.Options{Nested: codegen.Flat, Lift: true, Rewrites: p.rewrites}
 	c, err := build.NewCatalog("persistent", example, facts, limits, o)
 	if err != nil {
 		return nil, nil, err

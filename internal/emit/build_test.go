@@ -43,6 +43,7 @@ var pairings = []pairing{
 	{"kernels that cannot be lifted", "graphs:mode=tasks"},
 	{"unaligned transfers", "graphs:mode=tasks"},
 	{"cg:grid=37", "graphs:launch=device"},
+	{"small pageable copies", "fused:stage=true"},
 	{"quicksort:keys=30000,leaf=64", "dynpar"},
 	{"kernels with variables", "dynpar:mode=task"},
 	{"interp:points=700,grid=40", "dynpar"},

@@ -18,6 +18,8 @@ func TestChecksPassOnGPU(t *testing.T) {
 		pairing{"chain:steps=25,iters=2", "streams:rdc=true"},
 		pairing{"kernel that launches kernels", "streams"},
 		pairing{"kernels in loops", "dynpar"},
+		pairing{"small pageable copies", "graphs:stage=true"},
+		pairing{"packets:count=3,size=9000,work=19,batch=2,memory=pageable", "persistent:stage=true"},
 		pairing{"crowded shared memory", "persistent"})
 	for _, b := range dagbench.Backends() {
 		for _, mode := range b.Modes {

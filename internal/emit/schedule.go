@@ -67,6 +67,7 @@ func (s *scheduleWriter) op(op plan.Op, indent string) {
 		fmt.Fprintf(s, " dst=%s src=%s bytes=%s",
 			s.address(c.Dst, c.VariableDst), s.address(c.Src, c.VariableSrc), term(c.Bytes, c.VariableBytes))
 		s.field("chunk", c.Chunk)
+		s.flag("on_host", c.OnHost)
 	case op.Memset != nil:
 		begin("memset")
 		m := op.Memset

@@ -42,6 +42,9 @@ type Backend struct {
 	Settings []string
 	// Bare is set if the backend was named without options, so that the harness is free to try some.
 	Bare *Bare
+	// Planned, if set, is what MakePlan has returned for the only graph and target that the backend will be given. It saves
+	// planning again.
+	Planned *plan.Plan
 }
 
 // Bare lets the harness make variants of a backend that was named without options.
@@ -68,6 +71,9 @@ func (*Backend) RunsLoopsAndSpawns() bool { return true }
 func (b *Backend) MakePlan(
 	g *dag.Graph, facts plan.Facts, toolkit func() (*cuda.Toolkit, error),
 ) (p *plan.Plan, compiling time.Duration, err error) {
+	if b.Planned != nil {
+		return b.Planned, 0, nil
+	}
 	if _, hasKernels := kernels.FirstTask(g); hasKernels && facts.Compiled == nil {
 		start := time.Now()
 		t, err := toolkit()

@@ -62,6 +62,9 @@ func (l *loader) bindOps(ops []plan.Op, stream0 *stream, add func(stream int, c 
 		for _, earlier := range op.After {
 			calls = append(calls, call{kind: waitForEvent, event: events[earlier]})
 		}
+		if op.CopiesOnHost() && (i == 0 || !ops[i-1].CopiesOnHost()) {
+			calls = append(calls, call{kind: synchronize})
+		}
 		if op.Loop != nil {
 			calls = append(calls, l.bindLoop(op, stream)...)
 		} else {
@@ -95,6 +98,10 @@ func (l *loader) bindWork(op plan.Op) []call {
 		memset := &cuda.Fill{Dst: l.address(op.Memset.Dst), Bytes: op.Memset.Bytes, Value: op.Memset.Value}
 		site := l.siteOfCall([]uint64{plan.DstWord: uint64(memset.Dst)}, op.Memset)
 		return l.timeTask(op.Task, call{kind: setMemory, memset: memset, site: site})
+	case op.CopiesOnHost():
+		return []call{{kind: copyOnHost, hostCopy: &hostCopy{
+			dst: l.hostBytes(op.Copy.Dst)[:op.Copy.Bytes], src: l.hostBytes(op.Copy.Src),
+		}}}
 	case op.Copy != nil:
 		return l.timeTask(op.Task, l.bindCopy(op.Copy)...)
 	}

@@ -23,13 +23,14 @@ type call struct {
 	kind   callKind
 	stream *stream
 
-	launch cuda.Call
-	size   *sizeReadBack
-	copy   *cuda.Copy
-	memset *cuda.Fill
-	event  *event
-	graph  *instantiatedGraph
-	loop   *hostLoop
+	launch   cuda.Call
+	size     *sizeReadBack
+	copy     *cuda.Copy
+	hostCopy *hostCopy
+	memset   *cuda.Fill
+	event    *event
+	graph    *instantiatedGraph
+	loop     *hostLoop
 	// release is the word of pinned memory that a plan.HoldKernel waits for.
 	release *uint32
 	// profiled is set if a profilerClock times the call, as part of that task.
@@ -57,6 +58,8 @@ const (
 	signalEvent       // event
 	waitForEvent      // event
 	releaseStream     // release
+	synchronize
+	copyOnHost // hostCopy
 )
 
 // isLaunch reports whether the call counts among the host's launches.
@@ -88,6 +91,9 @@ type sizeReadBack struct {
 	fetch  call
 	extent []uint32
 }
+
+// A hostCopy is a copy that the host makes itself. It fills dst.
+type hostCopy struct{ dst, src []byte }
 
 // errAnotherThreadFailed ends a thread's wait for a signal that will never come.
 var errAnotherThreadFailed = errors.New("another thread failed")
@@ -127,6 +133,11 @@ func (x *executable) issue(c *call) error {
 		return x.waitFor(c.stream, c.event)
 	case releaseStream:
 		atomic.StoreUint32(c.release, 1)
+		return nil
+	case synchronize:
+		return c.stream.Synchronize()
+	case copyOnHost:
+		copy(c.hostCopy.dst, c.hostCopy.src)
 		return nil
 	}
 	panic(fmt.Sprint("execute: cannot issue a call of kind ", c.kind))

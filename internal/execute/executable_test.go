@@ -1,6 +1,7 @@
 package execute_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -117,7 +118,7 @@ func TestEachDriverCallFailsCleanly(t *testing.T) {
 		failEachCall(t, func(f *fakegpu.GPU) error { return runAsProgram(t.Context(), f, wide, backend) })
 		failEachCall(t, func(f *fakegpu.GPU) error { return runAsProgram(t.Context(), f, mixed, backend) })
 		failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, mixed, backend, &backends.Trace{}, runOnce) })
-	}, "streams:threads=3,priority=true")
+	}, "streams:threads=3,priority=true", "fused:stage=true")
 }
 
 func TestEachDriverCallForAKernelTaskFailsCleanly(t *testing.T) {
@@ -126,6 +127,36 @@ func TestEachDriverCallForAKernelTaskFailsCleanly(t *testing.T) {
 	backend := dagbenchtest.Backend(t, "graphs").Backend
 	claimAndRun := func(x backends.Executable) error { return cmp.Or(x.(backends.Claimer).Claim(), runOnce(x)) }
 	failEachCall(t, func(f *fakegpu.GPU) error { return withExecutable(t, f, g, backend, &backends.Trace{}, claimAndRun) })
+}
+
+func TestAStagedDownloadWaitsForTheStreamAndReachesItsBuffer(t *testing.T) {
+	testenv.Toolkit(t)
+	f := fakegpu.Large()
+	want := bytes.Repeat([]byte{7}, 64)
+	err := f.WithMachine(func(m *dagbench.Machine) error {
+		p, err := m.Prepare(t.Context(), fakegpu.Mixed(t), dagbenchtest.Backend(t, "graphs:stage=true").Backend, dagbench.Options{})
+		if err != nil {
+			return err
+		}
+		// The fake GPU runs no kernel, so this stands in for the copy's body.
+		table := f.LastPinned(len(want))
+		f.OnEnqueue = func(e fakegpu.Enqueued) {
+			if e.Call == "launchGraph" {
+				copy(table, want)
+			}
+		}
+		before := f.Calls["synchronizeStream"]
+		runErr := p.Run(t.Context())
+		waits := f.Calls["synchronizeStream"] - before
+		got, readErr := p.Read(t.Context(), "pageable")
+		if !bytes.Equal(got, want) || waits != 2 {
+			t.Errorf("the buffer holds %v after %d waits; want %v after one for the copy and one for the run", got, waits, want)
+		}
+		return cmp.Or(runErr, readErr, p.Close())
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestRunsDoNotAllocate(t *testing.T) {

@@ -22,6 +22,8 @@ type loader struct {
 	modules  []*cuda.Module
 	kernels  []*cuda.Kernel
 	tables   []cuda.Ptr
+	// pinnedTables holds the memory of the tables that are on the host, by index.
+	pinnedTables map[int][]byte
 	// traceLog is the address that plan.Log stands for.
 	traceLog cuda.Ptr
 	// condition is the value of a Condition argument in the loop that is being loaded.
@@ -79,6 +81,15 @@ func (l *loader) address(p plan.Pointer) cuda.Ptr {
 	return p.Address(l.memory.Addresses, l.tables)
 }
 
+// hostBytes returns the memory from a pointer to the end of its host buffer or pinned table.
+func (l *loader) hostBytes(p plan.Pointer) []byte {
+	table, index, offset := p.Split()
+	if table {
+		return l.pinnedTables[index][offset:]
+	}
+	return l.memory.Host[index][offset:]
+}
+
 // loadCode loads the modules that are not in ownModules, and looks up the plan's kernels.
 func (l *loader) loadCode(generated *cuda.Binary, ownModules []*cuda.Module) {
 	l.binaries = append([]cuda.Binary{*generated}, l.plan.Modules...)
@@ -122,13 +133,17 @@ const uploadChunkBytes = 1 << 20
 // loadTables gives every table its address, and then its contents, which may point to any other table.
 func (l *loader) loadTables() {
 	largest := 0
-	for _, t := range l.plan.Tables {
+	l.pinnedTables = map[int][]byte{}
+	for i, t := range l.plan.Tables {
 		largest = max(largest, t.Bytes)
 		switch {
 		case t.Variable:
 			l.tables = append(l.tables, l.modules[t.Module].Global(t.Name))
 		case t.Texture != nil:
 			l.tables = append(l.tables, cuda.Ptr(l.scope.Texture(*t.Texture, l.address(t.Memory))))
+		case t.Pinned:
+			l.pinnedTables[i] = l.scope.Pinned(t.Bytes)
+			l.tables = append(l.tables, cuda.Address(l.pinnedTables[i]))
 		default:
 			l.tables = append(l.tables, l.scope.Alloc(t.Bytes))
 		}
@@ -136,7 +151,7 @@ func (l *loader) loadTables() {
 
 	scratch := make([]uint64, (min(uploadChunkBytes, largest)+7)/8)
 	for i, t := range l.plan.Tables {
-		if keepsOwnValue := t.Variable && t.Data == nil; !keepsOwnValue {
+		if keepsOwnValue := (t.Variable || t.Pinned) && t.Data == nil; !keepsOwnValue {
 			l.uploadTable(t, l.tables[i], scratch)
 		}
 		var saved []byte

@@ -26,6 +26,7 @@ func (t Table) MarshalJSON() ([]byte, error) {
 		Data     []byte          `json:"data,omitempty"`
 		Pointers []relocation    `json:"pointers,omitempty"`
 		Computed []ComputedWord  `json:"computed,omitempty"`
+		Pinned   bool            `json:"pinned,omitzero"`
 		Variable bool            `json:"variable,omitzero"`
 		Module   int             `json:"module,omitzero"`
 		Restore  bool            `json:"restore,omitzero"`
@@ -33,7 +34,7 @@ func (t Table) MarshalJSON() ([]byte, error) {
 		Memory   Pointer         `json:"memory,omitzero"`
 	}{
 		Name: t.Name, Bytes: t.Bytes, Data: t.Data, Pointers: relocations, Computed: t.Computed,
-		Variable: t.Variable, Module: t.Module, Restore: t.Restore, Texture: t.Texture, Memory: t.Memory,
+		Pinned: t.Pinned, Variable: t.Variable, Module: t.Module, Restore: t.Restore, Texture: t.Texture, Memory: t.Memory,
 	})
 }
 

@@ -36,6 +36,9 @@ func (op Op) MustBeWait() {
 	}
 }
 
+// CopiesOnHost reports whether the op is a Copy with OnHost.
+func (op Op) CopiesOnHost() bool { return op.Copy != nil && op.Copy.OnHost }
+
 // A Dim3 is the size of a grid or a block in x, y and z, like CUDA's dim3. Each is at least 1.
 type Dim3 [3]int
 
@@ -94,6 +97,10 @@ type Copy struct {
 	Bytes int     `json:"bytes"`
 	// Chunk, if above zero, splits the copy into pieces of at most that many bytes.
 	Chunk int `json:"chunk,omitzero"`
+	// OnHost is set for a copy between a host buffer and a pinned table. The host makes it with memcpy once the op's stream
+	// is idle, which takes a fraction of the driver's time. It is never a node of a CUDA graph, and nothing in it varies.
+	// Consecutive ops of this kind are on one stream and have no After, so only the first of them has to wait.
+	OnHost bool `json:"on_host,omitzero"`
 	// These, if set, compute the offsets of Dst and Src in their buffers, and Bytes. A copy with any of them has no Chunk.
 	VariableDst   FormulaID `json:"variable_dst,omitzero"`
 	VariableSrc   FormulaID `json:"variable_src,omitzero"`

@@ -168,6 +168,9 @@ func (pr *printer) describeCopy(c *Copy) string {
 	if c.Chunk > 0 {
 		text += fmt.Sprintf(", %d at a time", c.Chunk)
 	}
+	if c.OnHost {
+		text += ", with memcpy"
+	}
 	return text
 }
 

@@ -2,9 +2,9 @@
 // [Builder], and calls [Builder.Finish]. Package fused is the shortest example.
 //
 // New first rewrites the graph as the [Options] ask: it lifts kernel tasks into bodies (kernels.go, lift.go,
-// specialise.go) and lowers memsets and copies to bodies (lower.go). The other files make a task's record (record.go) and
-// its op (op.go, lifted.go), put ops on streams (schedule.go), and handle loops (loops.go, repeat.go), programmatic
-// dependent launch (overlap.go), variable parameters (variable.go, carry.go) and tracing (slots.go).
+// specialise.go, reverse.go) and lowers memsets and copies to bodies (lower.go, stage.go). The other files make a task's
+// record (record.go) and its op (op.go, lifted.go), put ops on streams (schedule.go), and handle loops (loops.go,
+// repeat.go), programmatic dependent launch (overlap.go), variable parameters (variable.go, carry.go) and tracing (slots.go).
 //
 // For a runtime, a [Catalog] builds the plan, and an [Encoder] turns the tasks of each new graph into records and steps.
 package build
@@ -44,6 +44,9 @@ type Builder struct {
 	loops     loops
 	own       ownKernels
 	variables variables
+	staged    stagedCopies
+	// reversed holds the lifted tasks whose blocks run in reverse order.
+	reversed map[dag.TaskID]bool
 	// standIns maps each stand-in buffer to the variable or table that it stands for.
 	standIns map[dag.BufferID]plan.Pointer
 	// uses holds the Uses of each kernel, by its index.
@@ -67,8 +70,7 @@ type Options struct {
 	Lower bool
 	// Lift turns kernel tasks into bodies, where their kernels allow it.
 	Lift bool
-	// Specialise compiles the arguments that a lifted kernel's tasks have in common into its body.
-	Specialise bool
+	Rewrites
 	// Pack makes TaskOp run a lifted task of many short blocks on a grid that just fills the device.
 	Pack bool
 	// Whole holds the tasks that the host must launch by themselves, each with the reason for the plan's notes. Lift leaves
@@ -107,6 +109,12 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	if err != nil {
 		return nil, err
 	}
+	if o.Stage {
+		g, err = b.stage(g)
+		if err != nil {
+			return nil, err
+		}
+	}
 	g, err = b.sizeVariableGrids(g)
 	if err != nil {
 		return nil, err
@@ -119,6 +127,9 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	b.NoteLinked(b.Plan.Code.Linked)
 	b.Plan.Code.Arch = facts.Device.Arch
 	b.Set("kEnoughBlocks", plan.EnoughBlocks)
+	if o.Reverse {
+		b.chooseReversed()
+	}
 	b.locateBuffers()
 	b.addLongArgs()
 	b.addFamilies()
@@ -239,6 +250,7 @@ func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
 	summary += b.carryWords()
 
 	p := b.Plan
+	b.staged.surround(&p)
 	if err := p.CheckFormulas(b.given); err != nil {
 		return nil, err
 	}

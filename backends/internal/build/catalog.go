@@ -54,8 +54,8 @@ func NewCatalog(backend string, example *dag.Graph, facts plan.Facts, limits pla
 			return nil, err
 		}
 	}
-	if o.Specialise {
-		return nil, backends.Unsupportedf("specialise=true is only for a graph that does not change")
+	if o.Rewrites != (Rewrites{}) {
+		return nil, backends.Unsupportedf("specialise, reverse and stage are only for a graph that does not change")
 	}
 	// A runtime runs each graph with its parameters' initial values.
 	example, err := example.Fix(dag.Initial(example.Parameters()))

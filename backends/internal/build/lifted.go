@@ -53,6 +53,9 @@ func (b *Builder) launchLifted(id dag.TaskID, launch *plan.Launch) {
 
 	// The workers all run about as many blocks, and the SMs all hold about as many workers.
 	gridBlocks := b.packedBlocksPerSM() * b.Device.SMs
+	if b.crowds(t) {
+		gridBlocks = b.Device.SMs
+	}
 	rounds := arith.CeilDiv(t.Blocks, most*gridBlocks)
 	workers := arith.CeilDiv(t.Blocks, rounds)
 	perBlock := arith.CeilDiv(workers, gridBlocks)
@@ -61,6 +64,12 @@ func (b *Builder) launchLifted(id dag.TaskID, launch *plan.Launch) {
 	launch.Grid = plan.Linear(arith.CeilDiv(workers, perBlock))
 	launch.Block = plan.Linear(perBlock * t.Threads)
 	launch.Shared = perBlock * b.Kernels[launch.Kernel].WorkerShared()
+}
+
+// crowds reports whether a task has between one and two blocks per SM. If those start early, some SMs get several and
+// others none. As one block of two workers per SM, they are spread evenly.
+func (b *Builder) crowds(t *dag.Task) bool {
+	return t.Blocks > b.Device.SMs && t.Blocks <= 2*b.Device.SMs
 }
 
 // packedBlocksPerSM returns the number of a packed grid's blocks that share an SM.
@@ -72,7 +81,7 @@ func (b *Builder) packedBlocksPerSM() int {
 func (b *Builder) packedWorkers(t *dag.Task) int {
 	device := &b.Device
 	manyShortBlocks := t.Blocks > 2*device.SMs && float64(t.Blocks)*blockStartTime >= minStartShare*t.Cost
-	if !b.options.Pack || t.Size != nil || !manyShortBlocks {
+	if !b.options.Pack || t.Size != nil || !(manyShortBlocks || b.crowds(t)) {
 		return 0
 	}
 	lifted := b.own.lifted[t.Body]
@@ -84,6 +93,9 @@ func (b *Builder) packedWorkers(t *dag.Task) int {
 	}
 	if lifted.UsesBarrier {
 		most = min(most, BlockBarriers)
+	}
+	if b.crowds(t) && most < 2 {
+		return 0
 	}
 	return most
 }

@@ -95,6 +95,9 @@ func (b *Builder) TaskRecord(id dag.TaskID) (r Task) {
 		r.blocks = uint32(b.FamilyBlocks[id])
 		r.lengths = b.loops.families[id] // a union on the device
 	}
+	if b.reversed[id] {
+		r.inner = 1 // a union with reversed
+	}
 	if slots := b.slots[id]; slots != 0 {
 		r.hasSlots = 1
 		r.lengths = slots // the same union

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/dagbench/dagbench/dag"
-	"github.com/dagbench/dagbench/internal/plan/tune"
 	"github.com/dagbench/dagbench/internal/text/textfile"
-	"github.com/dagbench/dagbench/spec"
 )
 
 // This file compiles the numbers that a lifted kernel's tasks have in common into its body. The assembler can then unroll
@@ -20,16 +18,6 @@ const (
 	maxVariants        = 4
 	minTasksPerVariant = 2
 )
-
-// SpecialiseOption declares the option specialise, and returns its value.
-func SpecialiseOption(o *spec.Options) bool {
-	return o.Bool("specialise", false, "compile the numbers that a lifted kernel's tasks have in common into its body")
-}
-
-// SpecialiseKnob returns the knob of the option specialise.
-func SpecialiseKnob(traits tune.Traits) tune.Knob {
-	return tune.Choice(traits.Kernels, "specialise", "true")
-}
 
 // specialise gives each lifted task, of the graph's first n, a variant of its body in which some arguments are constants.
 func (b *Builder) specialise(n int) {

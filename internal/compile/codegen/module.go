@@ -153,6 +153,8 @@ func (m *Module) addGraphSettings() {
 	// A planner turns these on if it uses programmatic dependent launch, or issues a loop's iterations ahead.
 	m.Flag("kOverlap", false)
 	m.Flag("kAhead", false)
+	// It turns this on if some lifted task runs its blocks in reverse order.
+	m.Flag("kReverses", false)
 	// A planner turns this off if every task has slots for its spans. See trace.cuh.
 	m.Flag("kLogsTasks", true)
 }

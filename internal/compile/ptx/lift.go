@@ -364,7 +364,7 @@ func (l *lifter) wrapInFunction(function string, lines []string) *Lifted {
 
 	var s strings.Builder
 	fmt.Fprintf(&s, "__device__ __forceinline__ void %s(const Ctx& c) {\n", function)
-	s.WriteString("  [[maybe_unused]] const unsigned block0 = c.block, blocks0 = c.blocks;\n")
+	s.WriteString("  [[maybe_unused]] const unsigned block0 = c.reversed_ ? c.blocks - 1 - c.block : c.block, blocks0 = c.blocks;\n")
 	for axis := range l.dims.Rank - 1 {
 		fmt.Fprintf(&s, divideGridFormat, axis, axis+1, l.argument((l.firstGridWord()+axis)*argWordBytes, argWordBytes))
 	}

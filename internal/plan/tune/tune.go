@@ -62,11 +62,33 @@ type Traits struct {
 	Shared      bool // it has a task with dynamic shared memory
 	Variable    bool // it has variable parameters
 
+	SmallPageableCopies bool // it has a copy for which IsSmallPageableCopy holds
+	LargeKernels        int  // the number of tasks for which IsLargeKernel holds
+
 	// MeanCost is the mean cost of a task in microseconds. An unknown cost counts as zero.
 	MeanCost float64
 }
 
 const largeCopyBytes = 8 << 20
+
+// IsSmallPageableCopy reports whether a task copies so little pageable memory that waiting for it costs more than
+// copying it a second time.
+func IsSmallPageableCopy(g *dag.Graph, id dag.TaskID) bool {
+	const maxBytes = 512 << 10
+	t := g.Task(id)
+	if t.Copy == nil || t.Copy.Bytes > maxBytes {
+		return false
+	}
+	isPageable := false
+	t.Touches(func(r dag.Ref, _ dag.Access) { isPageable = isPageable || g.Buffers()[r.Buffer].Space == dag.Pageable })
+	return isPageable
+}
+
+// IsLargeKernel reports whether a task is a kernel task with more threads than any GPU with that many SMs holds at once.
+func IsLargeKernel(t *dag.Task, sms int) bool {
+	const maxThreadsPerSM = 2048
+	return t.Launch != nil && t.Blocks*t.Threads > sms*maxThreadsPerSM
+}
 
 // TraitsOf returns the traits of g on a device with the given number of SMs.
 func TraitsOf(g *dag.Graph, sms int) Traits {
@@ -81,6 +103,10 @@ func TraitsOf(g *dag.Graph, sms int) Traits {
 			traits.Spawns = traits.Spawns || t.Spawns > 0
 			traits.Kernels = traits.Kernels || t.Launch != nil
 			traits.Shared = traits.Shared || t.Shared > 0
+			traits.SmallPageableCopies = traits.SmallPageableCopies || IsSmallPageableCopy(g, id)
+			if IsLargeKernel(t, sms) {
+				traits.LargeKernels++
+			}
 			traits.MeanCost += t.Cost / float64(g.Len())
 			if g.Direction(id) != dag.OnDevice && t.Copy.Bytes >= largeCopyBytes {
 				traits.LargeCopies = true

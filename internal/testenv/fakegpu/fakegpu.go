@@ -167,6 +167,16 @@ func (f *GPU) FirstPinned(bytes int) []byte {
 	return f.pinned[i]
 }
 
+// LastPinned is like FirstPinned, but returns the newest such allocation.
+func (f *GPU) LastPinned(bytes int) (last []byte) {
+	for _, data := range f.pinned {
+		if len(data) == bytes {
+			last = data
+		}
+	}
+	return last
+}
+
 func (f *GPU) complain(format string, args ...any) {
 	f.problems = append(f.problems, fmt.Sprintf(format, args...))
 }

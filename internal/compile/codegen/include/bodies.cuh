@@ -33,6 +33,7 @@ DAG_INLINE Ctx make_context(const Task& t, const Worker& w, u32 block, u32 block
   c.barrier_ = w.task_barrier;
   c.family_ = S::kSpawns && t.spawns ? t.family : nullptr;
   c.task_ = t.id;
+  c.reversed_ = S::kReverses && t.reversed;
   return c;
 }
 

@@ -80,4 +80,5 @@ struct Ctx {
   unsigned* out_;
   void* family_;   // the Family that spawn adds to, or null if the task may not spawn
   unsigned task_;  // the task's ID, for spawn's errors
+  bool reversed_;  // whether a lifted kernel counts its blocks from the last
 };

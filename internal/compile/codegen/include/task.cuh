@@ -30,8 +30,11 @@ struct alignas(16) Task {
     Family* family;      // if it spawns
     SpanSlot* slots;     // if has_slots is set: one per block (see trace.cuh)
   };
-  u32 inner;  // the length of equal inner loops
-  u32 unit;   // unit and grain turn an extent into blocks, in size_of
+  union {
+    u32 inner;     // if it is nested: the length of equal inner loops
+    u32 reversed;  // if it is a lifted kernel: whether its last block comes first
+  };
+  u32 unit;  // unit and grain turn an extent into blocks, in size_of
   u16 grain;
   bool spawns;
   bool has_slots;

@@ -83,12 +83,12 @@ void Instance::place_tables() {
   const auto place = [&](const Table& table) -> CUdeviceptr {
     if (table.variable) return find_variable(modules_[table.module], table.variable);
     if (table.texture.kind) return scope_.texture(table.texture, buffers_[table.texture.buffer] + table.texture.offset);
-    return scope_.device_memory(table.bytes);
+    return table.pinned ? address_of(scope_.pinned_memory(table.bytes)) : scope_.device_memory(table.bytes);
   };
   for (const Table& table : plan_.tables) tables_.push_back({&table, place(table), 0, {}});
   for (LoadedTable& loaded : tables_) {
     const Table& table = *loaded.table;
-    if (table.stored || !table.variable) upload_table(loaded);
+    if (table.stored || !(table.variable || table.pinned)) upload_table(loaded);
     if (table.written) {
       loaded.initial = scope_.device_memory(table.bytes);
       CU(cuMemcpyDtoD(loaded.initial, loaded.address, table.bytes));

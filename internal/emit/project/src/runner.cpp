@@ -1,6 +1,7 @@
 #include "runner.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "fault.h"
 #include "graph.h"
@@ -13,6 +14,14 @@ void issue_copy(const Op& op, CUstream stream) {
   for (size_t offset = 0; offset < op.bytes; offset += chunk) {
     CU(cuMemcpyAsync(op.dst + offset, op.src + offset, std::min(chunk, op.bytes - offset), stream));
   }
+}
+
+// Makes a copy between a host buffer and a pinned table. Consecutive copies of this kind are on one stream, so only the
+// first has to wait for it.
+void copy_on_host(const std::vector<Op>& block, const Op& op, CUstream stream) {
+  const size_t index = &op - block.data();
+  if (index == 0 || !block[index - 1].on_host) CU(cuStreamSynchronize(stream));
+  std::memcpy(reinterpret_cast<void*>(op.dst), reinterpret_cast<const void*>(op.src), op.bytes);
 }
 
 // Returns whether the caller's stream can stand in for the plan's stream 0, which saves two events per run.
@@ -133,7 +142,12 @@ void Runner::issue(std::vector<Op>& block, Op& op, RunStream& stream) {
       }
       break;
     case Op::kCopy:
-      issue_copy(op, stream.handle);
+      // A capture can hold only the driver's copies.
+      if (op.on_host && !capturing_) {
+        copy_on_host(block, op, stream.handle);
+      } else {
+        issue_copy(op, stream.handle);
+      }
       break;
     case Op::kMemset:
       CU(cuMemsetD8Async(op.dst, op.value, op.bytes, stream.handle));

@@ -153,6 +153,7 @@ class Reader {
       else if (key == "src") read_word(text, op, Op::kSrc);
       else if (key == "bytes") read_word(text, op, Op::kBytes);
       else if (key == "chunk") op.chunk = number(text);
+      else if (key == "on_host") op.on_host = true;
       else if (key == "value") op.value = number(text);
       else if (key == "iterations") op.iterations = number(text);
       else fail("unknown field", key);

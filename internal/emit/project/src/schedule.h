@@ -72,6 +72,7 @@ struct Op {
   CUdeviceptr src = 0;
   size_t bytes = 0;
   size_t chunk = 0;  // if not zero, a copy is split into pieces of at most this many bytes
+  bool on_host = false;  // the host copies with memcpy, once the stream is idle
   unsigned char value = 0;
 
   size_t iterations = 0;  // the total for kRepeat, and otherwise the number that run each time the condition is true
