@@ -65,7 +65,7 @@ func New(o *spec.Options) backends.Backend {
 // Knobs returns the options that a trial may vary for a graph with those traits.
 func (*planner) Knobs(s tune.Traits) []tune.Knob {
 	return append(build.RewriteKnobs(s),
-		tune.Choice(s.Tasks > 1 && (s.Kernels || s.Blocks > maxRounds*s.SMs), "whole", "true"),
+		tune.Choice(s.Tasks > 1 && (s.Kernels || s.Blocks > maxRounds*s.SMs), "whole", "true", "true,graph=true"),
 		tune.Choice(s.Kernels && s.Blocks > s.SMs, "threads", "2048", "1024"),
 		tune.Choice(s.Tasks > 1, "graph", "true"),
 		tune.Below(s.Blocks, "workers", s.SMs, 2*s.SMs, 3*s.SMs, 4*s.SMs),

@@ -15,9 +15,9 @@ import (
 
 const (
 	maxWorkersPerSM = 2 * maxWorkersPerBlock
-	// maxRounds is the most blocks that a worker should run of one task. Beyond that, the cost of taking each block is
-	// assumed to exceed that of a launch.
-	maxRounds = 8
+	// maxRounds is the most blocks that a worker should run of one task. Beyond that, the hardware's own scheduling
+	// of blocks is assumed to save more than a launch costs.
+	maxRounds = 4
 )
 
 // A demand is what a block or a worker needs of an SM.
