@@ -318,7 +318,7 @@ func TestProjectsBuild(t *testing.T) {
 	succeed(t, fake, user, "failures")
 	s.build(t, h100, pairing{"stencil_1d:width=8,steps=4", "streams:threads=3"}, pairing{"random loops 2", "graphs"})
 	succeed(t, fake, user, "failures")
-	succeed(t, with(exactHeap), user, "cycles", "100")
+	succeed(t, with(exactHeap), user, "cycles", "10", "100")
 
 	for _, p := range orderPairings {
 		t.Run("order of "+p.String(), func(t *testing.T) { checkOrderOnFakeDriver(t, s[0].build(t, p, h100), user, fake) })

@@ -59,7 +59,10 @@ func TestProjectsShareAProgramOnGPU(t *testing.T) {
 	const sort, stencil = "quicksort:keys=30000,leaf=64", "stencil_1d:width=200,steps=5"
 	s.build(t, device, pairing{sort, "dynpar"}, pairing{stencil, "persistent"})
 	user := s.buildUser(t)
-	for _, args := range [][]string{{"misuse"}, {"together"}, {"cycles", "100"}, {"partitioned"}} {
+	// Launching a kernel that uses the device runtime makes driver 580 grow two arrays of its own, by doubling. They stop at
+	// 5 KiB each, after 136 cycles.
+	const warmUp = "150"
+	for _, args := range [][]string{{"misuse"}, {"together"}, {"cycles", warmUp, "300"}, {"partitioned"}} {
 		t.Log(succeed(t, env, append([]string{user}, args...)...))
 	}
 }

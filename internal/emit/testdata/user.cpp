@@ -4,7 +4,7 @@
 //     user misuse           passes bad arguments
 //     user together         runs two instances of each at once, and compares them with the expected outputs in the
 //                           project folders $ONE and $TWO
-//     user cycles N         creates, runs and destroys both, and looks for leaks
+//     user cycles W N       creates, runs and destroys both W times, and then looks for leaks in N more cycles
 //     user partitioned      creates "two", which needs many resident blocks, in a context with few SMs
 //     user between A B      runs "one" twice on a stream of kind B, between memsets on a stream of kind A; a kind is
 //                           legacy, blocking or non-blocking, and equal kinds mean the same stream
@@ -168,10 +168,9 @@ void together(bool verify) {
   fprintf(stderr, "pool with none: %zu\n", pool());
 }
 
-void cycles(int count) {
+void cycles(int warm_up, int count) {
   enter_primary_context();
-  // The driver keeps some of the memory that the first cycles allocate.
-  for (int i = 0; i < 10; i++) EXPECT(!once<One>() && !once<Two>());
+  for (int i = 0; i < warm_up; i++) EXPECT(!once<One>() && !once<Two>());
   const long device = free_memory();
   const long host = mallinfo2().uordblks;
   for (int i = 0; i < count; i++) EXPECT(!once<One>() && !once<Two>());
@@ -246,7 +245,7 @@ int main(int argc, char** argv) {
   if (mode == "once") return argument == "one" ? once<One>() : once<Two>();
   if (mode == "misuse") misuse();
   if (mode == "together") together(argument != "unverified");
-  if (mode == "cycles") cycles(std::stoi(argument));
+  if (mode == "cycles") cycles(std::stoi(argument), std::stoi(argv[3]));
   if (mode == "partitioned") partitioned();
   if (mode == "between") between(argument, argv[3]);
   if (mode == "swap") swap(argv[2], argv[3]);
