@@ -71,7 +71,7 @@ struct Op {
   CUdeviceptr dst = 0;
   CUdeviceptr src = 0;
   size_t bytes = 0;
-  size_t chunk = 0;  // if not zero, a copy is split into pieces of at most this many bytes
+  size_t chunk = 0;      // if not zero, a copy is split into pieces of at most this many bytes
   bool on_host = false;  // the host copies with memcpy, once the stream is idle
   unsigned char value = 0;
 
