@@ -56,7 +56,7 @@ func New(o *spec.Options) backends.Backend {
 		urgent:   o.Bool("urgent", true, "add the most urgent nodes to the CUDA graph first"),
 		lift:     o.Bool("lift", false, "lift kernel tasks into bodies, which can share a node"),
 		rewrites: build.RewriteOptions(o),
-		pack:     o.Bool("pack", false, "run a lifted task of many short blocks on a grid that just fills the device"),
+		pack:     o.Bool("pack", false, "run a lifted task of many blocks on a grid of fewer, larger blocks"),
 		ahead:    build.AheadOption(o),
 		launch: o.Choice("launch", "one CUDA graph with conditional nodes for loops, or device-launched CUDA graphs; "+
 			"auto is host unless a kernel launches kernels", "auto", "host", "device"),

@@ -71,7 +71,7 @@ type Options struct {
 	// Lift turns kernel tasks into bodies, where their kernels allow it.
 	Lift bool
 	Rewrites
-	// Pack makes TaskOp run a lifted task of many short blocks on a grid that just fills the device.
+	// Pack makes TaskOp run a lifted task of many blocks on a grid of fewer, larger blocks.
 	Pack bool
 	// Whole holds the tasks that the host must launch by themselves, each with the reason for the plan's notes. Lift leaves
 	// them as they are.
