@@ -2,6 +2,7 @@ package dagbench_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dagbench/dagbench/dag"
@@ -29,6 +30,26 @@ func TestEveryOtherLargeLiftedTaskIsReversed(t *testing.T) {
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: the reversed tasks are %v, not %v", name, got, c.want)
+		}
+	}
+}
+
+func TestSpecialisingGivesASmallGridMoreRegisters(t *testing.T) {
+	// An H100 has 132 SMs, of 2,048 threads each.
+	for _, c := range []struct {
+		options string
+		blocks  int
+		want    string
+	}{
+		{"specialise=true", 66, "(256, 1)"},
+		{"specialise=true", 264, "(256, 4)"},
+		{"specialise=true", 265, "(256)"},
+		{"specialise=false", 66, "(256)"},
+	} {
+		p, err := planKernels(t, "graphs:lift=true,"+c.options, chainsOf(t, 1, c.blocks, "slow"), 90)
+		noError(t, err)
+		if !strings.Contains(p.Code.Text, "__launch_bounds__"+c.want) {
+			t.Errorf("with %s, a grid of %d blocks lacks the launch bounds %s", c.options, c.blocks, c.want)
 		}
 	}
 }

@@ -4,7 +4,8 @@
 // New first rewrites the graph as the [Options] ask: it lifts kernel tasks into bodies (kernels.go, lift.go,
 // specialise.go, reverse.go) and lowers memsets and copies to bodies (lower.go, stage.go). The other files make a task's
 // record (record.go) and its op (op.go, lifted.go), put ops on streams (schedule.go), and handle loops (loops.go,
-// repeat.go), programmatic dependent launch (overlap.go), variable parameters (variable.go, carry.go) and tracing (slots.go).
+// repeat.go), programmatic dependent launch (overlap.go), launch bounds (registers.go), variable parameters (variable.go,
+// carry.go) and tracing (slots.go).
 //
 // For a runtime, a [Catalog] builds the plan, and an [Encoder] turns the tasks of each new graph into records and steps.
 package build
@@ -51,6 +52,8 @@ type Builder struct {
 	standIns map[dag.BufferID]plan.Pointer
 	// uses holds the Uses of each kernel, by its index.
 	uses map[int][]plan.Use
+	// largestGrid holds the most blocks with which the host launches each generated kernel that runs tasks, by its index.
+	largestGrid map[int]int
 
 	// bases holds the pointer to the start of each of the graph's buffers.
 	bases bufferBases
@@ -96,7 +99,10 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	if err := checkRunnable(g, facts); err != nil {
 		return nil, err
 	}
-	b := &Builder{Facts: facts, given: g, options: o, uses: map[int][]plan.Use{}, standIns: map[dag.BufferID]plan.Pointer{}}
+	b := &Builder{
+		Facts: facts, given: g, options: o,
+		uses: map[int][]plan.Use{}, largestGrid: map[int]int{}, standIns: map[dag.BufferID]plan.Pointer{},
+	}
 	b.Plan.Parameters = g.Parameters()
 	b.variables = variables{
 		ids: map[plan.Formula]plan.FormulaID{}, blocks: map[dag.TaskID]*dag.Formula{}, isStored: map[dag.TaskID]bool{},
@@ -238,7 +244,7 @@ func (b *Builder) KernelUsage() (*cuda.Binary, error) {
 
 // Finish generates the source, and returns the plan with the given summary.
 func (b *Builder) Finish(summary string) (_ *plan.Plan, err error) {
-	if err := b.fitPackedKernels(); err != nil {
+	if err := b.boundRegisters(); err != nil {
 		return nil, err
 	}
 	if b.Traced {

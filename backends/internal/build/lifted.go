@@ -2,7 +2,6 @@ package build
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/compile/codegen"
@@ -98,25 +97,4 @@ func (b *Builder) packedWorkers(t *dag.Task) int {
 		return 0
 	}
 	return most
-}
-
-// fitPackedKernels limits the registers of each packed kernel so that its whole grid is resident at once, unless it then
-// spills.
-func (b *Builder) fitPackedKernels() error {
-	isPacked := func(k codegen.Kernel) bool { return k.Entry.Function == packedFunction }
-	if !slices.ContainsFunc(b.Kernels, isPacked) {
-		return nil
-	}
-	for i, k := range b.Kernels {
-		if isPacked(k) {
-			b.Kernels[i].BlocksPerSM = b.packedBlocksPerSM()
-		}
-	}
-	compiled, err := b.KernelUsage()
-	for i, k := range b.Kernels {
-		if isPacked(k) && compiled.Usage(k.Name).SpillBytes > 0 {
-			b.Kernels[i].BlocksPerSM = 0
-		}
-	}
-	return err
 }

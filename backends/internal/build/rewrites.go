@@ -8,7 +8,8 @@ import (
 // Rewrites are the optional changes to a graph's tasks that every backend with generated kernels offers. Whether they
 // pay is hard to estimate, so they are off unless the user or a trial turns them on.
 type Rewrites struct {
-	// Specialise compiles the arguments that a lifted kernel's tasks have in common into its body.
+	// Specialise compiles the arguments that a lifted kernel's tasks have in common into its body, and lets a small grid
+	// use more registers.
 	Specialise bool
 	// Reverse runs the blocks of every other large lifted task in reverse order.
 	Reverse bool

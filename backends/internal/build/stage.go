@@ -35,7 +35,7 @@ func (b *Builder) stage(g *dag.Graph) (*dag.Graph, error) {
 	table := plan.Table{Name: "staged copies", Pinned: true}
 	start := plan.InTable(len(b.Plan.Tables))
 	// The NUL keeps the name apart from those of the graph's own buffers.
-	standIn := edited.AddBuffer(dag.Buffer{Name: "\x00" + table.Name, Len: maxStagedBytes})
+	standIn := edited.AddBuffer(dag.Buffer{Name: "\x00" + table.Name, Type: dag.Uint8, Len: maxStagedBytes})
 	for _, id := range copies {
 		c := *g.Task(id).Copy
 		pinned := start.Add(table.Bytes)
