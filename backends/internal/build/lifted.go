@@ -80,7 +80,8 @@ func (b *Builder) packedBlocksPerSM() int {
 func (b *Builder) packedWorkers(t *dag.Task) int {
 	device := &b.Device
 	manyShortBlocks := t.Blocks > 2*device.SMs && float64(t.Blocks)*blockStartTime >= minStartShare*t.Cost
-	if !b.options.Pack || t.Size != nil || !(manyShortBlocks || b.crowds(t)) {
+	gains := manyShortBlocks || b.crowds(t)
+	if !b.options.Pack || t.Size != nil || !gains {
 		return 0
 	}
 	lifted := b.own.lifted[t.Body]

@@ -141,5 +141,5 @@ func (s stagedCopies) surround(p *plan.Plan) {
 	if len(join.After) > 0 {
 		ops = append(ops, join)
 	}
-	p.Ops = append(ops, s.downloads...)
+	p.Ops = slices.Concat(ops, s.downloads)
 }
