@@ -318,8 +318,7 @@ FAKE(cuMemHostAlloc, (void** at, size_t bytes, unsigned), create(at, pinned.take
 SURE(cuMemFreeHost, (CUdeviceptr at), release(pinned, at, nullptr); live--)
 FAKE(cuMemcpyHtoD_v2, (void* dst, void* src, size_t bytes), memcpy(dst, src, bytes))
 FAKE(cuMemcpyDtoH_v2, (void* dst, void* src, size_t bytes), memcpy(dst, src, bytes))
-FAKE(cuMemcpyDtoD_v2, (void* dst, void* src, size_t bytes), memcpy(dst, src, bytes))
-FAKE(cuMemsetD8_v2, (void* dst, unsigned char value, size_t bytes), memset(dst, value, bytes))
+// There is no cuMemcpyDtoD or cuMemsetD8, so that a project which runs kernels on the default stream fails here.
 FAKE(cuPointerGetAttributes, (unsigned, CUpointer_attribute*, unsigned** values, CUdeviceptr at),
     *values[0] = device.holds(at) ? CU_MEMORYTYPE_DEVICE : pinned.holds(at) ? CU_MEMORYTYPE_HOST : 0)
 

@@ -98,7 +98,7 @@ void initialise(const emitted_buffer& buffer, CUdeviceptr address, const char* d
       std::memcpy(reinterpret_cast<void*>(address), data.data(), data.size());
     }
   } else if (buffer.space == EMITTED_DEVICE) {
-    CU(cuMemsetD8(address, 0, buffer.bytes));
+    zero_from_host(address, buffer.bytes);
   }
 }
 

@@ -159,6 +159,20 @@ uint64_t Scope::texture(const Texture& t, CUdeviceptr memory) {
   return object;
 }
 
+void zero_from_host(CUdeviceptr address, size_t bytes) {
+  constexpr size_t kMaxPiece = 4 << 20;
+  const std::vector<char> zeros(std::min(bytes, kMaxPiece));
+  for (size_t at = 0; at < bytes; at += zeros.size()) {
+    CU(cuMemcpyHtoD(address + at, zeros.data(), std::min(zeros.size(), bytes - at)));
+  }
+}
+
+void copy_through_host(CUdeviceptr dst, CUdeviceptr src, size_t bytes) {
+  std::vector<char> data(bytes);
+  CU(cuMemcpyDtoH(data.data(), src, bytes));
+  CU(cuMemcpyHtoD(dst, data.data(), bytes));
+}
+
 CUdeviceptr find_variable(CUmodule module, const char* name) {
   CUdeviceptr address = 0;
   CU(cuModuleGetGlobal(&address, nullptr, module, name));

@@ -83,6 +83,12 @@ class Scope {
   std::map<CUdeviceptr, CUarray> arrays_;
 };
 
+// These are cuMemsetD8 and cuMemcpyDtoD by way of the host, for use while an instance is created. The driver's own would
+// run kernels on the default stream. Once a context has run kernels on two streams, each node of its CUDA graphs takes
+// 0.18 us longer on an H100.
+void zero_from_host(CUdeviceptr address, size_t bytes);
+void copy_through_host(CUdeviceptr dst, CUdeviceptr src, size_t bytes);
+
 // Returns the address of a module's __device__ or __constant__ variable.
 CUdeviceptr find_variable(CUmodule module, const char* name);
 

@@ -91,7 +91,7 @@ void Instance::place_tables() {
     if (table.stored || !(table.variable || table.pinned)) upload_table(loaded);
     if (table.written) {
       loaded.initial = scope_.device_memory(table.bytes);
-      CU(cuMemcpyDtoD(loaded.initial, loaded.address, table.bytes));
+      copy_through_host(loaded.initial, loaded.address, table.bytes);
     }
   }
 }
@@ -99,7 +99,7 @@ void Instance::place_tables() {
 void Instance::upload_table(LoadedTable& loaded) {
   const Table& table = *loaded.table;
   const CUdeviceptr address = loaded.address;
-  if (table.stored < table.bytes) CU(cuMemsetD8(address + table.stored, 0, table.bytes - table.stored));
+  zero_from_host(address + table.stored, table.bytes - table.stored);
   if (!table.stored) return;
 
   const char* data = plan_.table_data.begin + table.offset;
