@@ -258,9 +258,9 @@ func (p *Program) failedToStart(err error) error {
 // the run. The stream is a CUstream or cudaStream_t of the machine's context, or zero for the default stream, and must
 // not be capturing. The backend must be a built-in GPU backend.
 //
-// Queue blocks only if the plan makes the host read from the device, if another program's queued run holds the
-// pending-launch pool, or if queued runs have filled the staging buffer with what Set and Rebind changed. A later call,
-// such as Wait, reports whether the run failed.
+// Queue blocks only if the plan makes the host read from the device or copy pageable memory, if another program's queued
+// run holds the pending-launch pool, or if queued runs have filled the staging buffer with what Set and Rebind changed.
+// A later call, such as Wait, reports whether the run failed.
 func (p *Program) Queue(ctx context.Context, stream uintptr) error {
 	return p.withLock(ctx, func() error {
 		exe, ok := p.exe.(interface{ Queue(*cuda.Stream) error })

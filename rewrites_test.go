@@ -54,6 +54,20 @@ func TestSpecialisingGivesASmallGridMoreRegisters(t *testing.T) {
 	}
 }
 
+func TestAVariableGridGetsTheRegistersOfItsLargestSize(t *testing.T) {
+	b := chainsOf(t, 1, 4000, "slow").Edit()
+	launch := *b.Task(0).Launch
+	launch.VariableGrid[0] = b.AddParameter(dag.Parameter{Name: "n", Initial: dag.Int(4), Min: dag.Int(1), Max: dag.Int(4000)})
+	*b.Task(0) = dag.Task{Launch: &launch}
+	g, err := b.Build()
+	noError(t, err)
+	p, err := planKernels(t, "graphs:lift=true,specialise=true", g, 90)
+	noError(t, err)
+	if !strings.Contains(p.Code.Text, "__launch_bounds__(256)") {
+		t.Error("the launch bounds assume a small grid")
+	}
+}
+
 // ancestorOps returns, for each op, the set of earlier ops that its stream and its After make it wait for.
 func ancestorOps(ops []plan.Op) []map[int]bool {
 	ancestors := make([]map[int]bool, len(ops))

@@ -161,6 +161,7 @@ func TestReadmeSaysWhatALaunchCanDo(t *testing.T) {
 		{"chain:steps=3", "fused"}:                        {"never waits", "can be captured", "None of the context's settings", "yours to change and to ship"},
 		{"cg:grid=37", "streams"}:                         {"a loop's condition", "cannot be captured"},
 		{"bfs:scale=9,degree=4", "streams"}:               {"the size of a task", "cannot be captured"},
+		{"small pageable copies", "graphs:stage=true"}:    {"even if you bind pinned memory", "can be captured"},
 		{"cg:grid=37", "graphs"}:                          {"never waits", "conditional nodes"},
 		{"cg:grid=37", "graphs:launch=device"}:            {"never waits", "cannot be captured", "These buffers cannot be rebound"},
 		{"testdata/limits.yaml", "streams"}:               {"`cudaLimitMallocHeapSize` to at least 33554432", "`cudaLimitStackSize` to at least 2048"},

@@ -20,6 +20,8 @@ type traits struct {
 	NotCapturable string
 	// Pageable is set if the host issues a copy of pageable memory.
 	Pageable bool
+	// Staged is set if the host itself copies between a buffer and a pinned table, for which it waits for the stream.
+	Staged bool
 	// Resident is the largest number of blocks that must be resident at once. NotCooperative is set if such blocks are
 	// not launched cooperatively, so that the driver does not guarantee it.
 	Resident       int
@@ -92,6 +94,7 @@ func (t *traits) visit(ops []plan.Op, g *dag.Graph, byHost bool) {
 			}
 		case op.Copy != nil:
 			count.Transfers++
+			t.Staged = t.Staged || op.Copy.OnHost
 			t.Pageable = t.Pageable || byHost && (pageable(op.Copy.Dst) || pageable(op.Copy.Src))
 		case op.Memset != nil:
 			count.Transfers++

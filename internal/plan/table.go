@@ -60,7 +60,7 @@ type Table struct {
 	// ReadOnly is set if kernels write nothing to the table, except for words that each run stores before it reads them. An
 	// update may then also upload the words between those that have changed.
 	ReadOnly bool
-	// Pinned is set if the table is in pinned host memory instead. It then has no Data.
+	// Pinned is set if the table is in pinned host memory, and not on the device. It then has no Data.
 	Pinned bool
 
 	// Variable is set if the table is not allocated, but is the device variable called Name in the module numbered

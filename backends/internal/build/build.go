@@ -52,8 +52,8 @@ type Builder struct {
 	standIns map[dag.BufferID]plan.Pointer
 	// uses holds the Uses of each kernel, by its index.
 	uses map[int][]plan.Use
-	// largestGrid holds the most blocks with which the host launches each generated kernel that runs tasks, by its index.
-	largestGrid map[int]int
+	// mostBlocks holds the most blocks with which the host may launch each generated kernel that runs tasks, by its index.
+	mostBlocks map[int]int
 
 	// bases holds the pointer to the start of each of the graph's buffers.
 	bases bufferBases
@@ -101,7 +101,7 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	}
 	b := &Builder{
 		Facts: facts, given: g, options: o,
-		uses: map[int][]plan.Use{}, largestGrid: map[int]int{}, standIns: map[dag.BufferID]plan.Pointer{},
+		uses: map[int][]plan.Use{}, mostBlocks: map[int]int{}, standIns: map[dag.BufferID]plan.Pointer{},
 	}
 	b.Plan.Parameters = g.Parameters()
 	b.variables = variables{

@@ -52,7 +52,7 @@ func (b *Builder) launchLifted(id dag.TaskID, launch *plan.Launch) {
 
 	// The workers all run about as many blocks, and the SMs all hold about as many workers.
 	gridBlocks := b.packedBlocksPerSM() * b.Device.SMs
-	if b.crowds(t) {
+	if b.hasOneToTwoBlocksPerSM(t) {
 		gridBlocks = b.Device.SMs
 	}
 	rounds := arith.CeilDiv(t.Blocks, most*gridBlocks)
@@ -65,9 +65,9 @@ func (b *Builder) launchLifted(id dag.TaskID, launch *plan.Launch) {
 	launch.Shared = perBlock * b.Kernels[launch.Kernel].WorkerShared()
 }
 
-// crowds reports whether a task has between one and two blocks per SM. If those start early, some SMs get several and
-// others none. As one block of two workers per SM, they are spread evenly.
-func (b *Builder) crowds(t *dag.Task) bool {
+// hasOneToTwoBlocksPerSM reports whether a task has more blocks than SMs, and at most twice as many. If those start early,
+// some SMs get several and others none. As one block of two workers per SM, they are spread evenly.
+func (b *Builder) hasOneToTwoBlocksPerSM(t *dag.Task) bool {
 	return t.Blocks > b.Device.SMs && t.Blocks <= 2*b.Device.SMs
 }
 
@@ -80,8 +80,8 @@ func (b *Builder) packedBlocksPerSM() int {
 func (b *Builder) packedWorkers(t *dag.Task) int {
 	device := &b.Device
 	manyShortBlocks := t.Blocks > 2*device.SMs && float64(t.Blocks)*blockStartTime >= minStartShare*t.Cost
-	gains := manyShortBlocks || b.crowds(t)
-	if !b.options.Pack || t.Size != nil || !gains {
+	worthPacking := manyShortBlocks || b.hasOneToTwoBlocksPerSM(t)
+	if !b.options.Pack || t.Size != nil || !worthPacking {
 		return 0
 	}
 	lifted := b.own.lifted[t.Body]
@@ -94,7 +94,7 @@ func (b *Builder) packedWorkers(t *dag.Task) int {
 	if lifted.UsesBarrier {
 		most = min(most, BlockBarriers)
 	}
-	if b.crowds(t) && most < 2 {
+	if b.hasOneToTwoBlocksPerSM(t) && most < 2 {
 		return 0
 	}
 	return most

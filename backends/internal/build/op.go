@@ -63,6 +63,9 @@ func (b *Builder) TaskOp(id dag.TaskID) plan.Op {
 		launch.Args = append(b.RecordAsArgs(id), gate)
 	}
 	op.Launch = b.HostLaunch(launch, estimate.Duration(b.Graph, id))
+	if launch.VariableGrid[0] != 0 {
+		b.noteBlocks(launch.Kernel, blocks)
+	}
 
 	if t.Spawns > 0 {
 		return b.repeatGenerations(op)

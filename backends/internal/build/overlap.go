@@ -81,7 +81,7 @@ func setOverlapBits(l *plan.Launch, bits int) {
 // microseconds. It notes the kernel's use, and decides whether the launch overlaps. The last argument must be the gate.
 func (b *Builder) HostLaunch(l *plan.Launch, time float64) *plan.Launch {
 	b.NoteUse(l.Kernel, plan.Use{Threads: l.Block.Count(), Shared: l.Shared, Time: time})
-	b.largestGrid[l.Kernel] = max(b.largestGrid[l.Kernel], l.Grid.Count())
+	b.noteBlocks(l.Kernel, l.Grid.Count())
 	b.overlapLaunch(l, time)
 	return l
 }

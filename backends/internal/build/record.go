@@ -96,11 +96,11 @@ func (b *Builder) TaskRecord(id dag.TaskID) (r Task) {
 		r.lengths = b.loops.families[id] // a union on the device
 	}
 	if b.reversed[id] {
-		r.inner = 1 // a union with reversed
+		r.inner = 1 // reversed, in a union on the device
 	}
 	if slots := b.slots[id]; slots != 0 {
 		r.hasSlots = 1
-		r.lengths = slots // the same union
+		r.lengths = slots // a union on the device
 	}
 	return r
 }

@@ -36,13 +36,19 @@ func (b *Builder) residentBlocks(n int) int {
 	if k.Entry.Function == packedFunction {
 		return b.packedBlocksPerSM()
 	}
-	if !b.options.Specialise || len(b.own.lifted) == 0 || b.largestGrid[n] == 0 {
+	if !b.options.Specialise || len(b.own.lifted) == 0 || b.mostBlocks[n] == 0 {
 		return 0
 	}
-	// As many blocks again leave space for a kernel that starts early.
-	blocks := arith.CeilDiv(2*b.largestGrid[n], b.Device.SMs)
-	if 2*blocks*k.Threads > b.Device.ThreadsPerSM {
+	// The blocks are doubled, to leave space for the next kernel if it starts early.
+	blocks := arith.CeilDiv(2*b.mostBlocks[n], b.Device.SMs)
+	// With more than half an SM's threads, the bound could take registers away instead.
+	if blocks*k.Threads > b.Device.ThreadsPerSM/2 {
 		return 0
 	}
 	return blocks
+}
+
+// noteBlocks records that the host may launch a generated kernel with that many blocks.
+func (b *Builder) noteBlocks(kernel, blocks int) {
+	b.mostBlocks[kernel] = max(b.mostBlocks[kernel], blocks)
 }

@@ -9,7 +9,7 @@ import (
 // chooseReversed picks the lifted tasks whose blocks run in reverse order.
 //
 // Blocks start in the order of their indices, and most kernels go through their data in that order. If the data exceeds
-// the L2 cache, one kernel ends with the end of the data in the cache, and the next evicts that before it gets there.
+// the L2 cache, one kernel leaves the last part of it in the cache, and the next evicts that before it gets there.
 // So each large task runs in the direction opposite to that of the last large task before it. CUDA promises no order of
 // blocks, and a kernel whose blocks wait for each other is never lifted.
 func (b *Builder) chooseReversed() {

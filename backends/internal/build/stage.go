@@ -3,6 +3,7 @@ package build
 import (
 	"slices"
 
+	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/data/arith"
 	"github.com/dagbench/dagbench/internal/plan"
@@ -13,6 +14,7 @@ import (
 // This file stages small copies of pageable memory. The driver makes the host wait for each such copy, and the kernels
 // after it then wait for the host. A staged copy is a body instead, which accesses a table in pinned memory. The host
 // copies the uploads into that table before the run's first op, and the downloads out of it after the last.
+// The table is unrelated to the staging buffers through which updates and jobs are uploaded.
 
 const (
 	// maxStagedBytes limits the pinned memory of a plan.
@@ -50,6 +52,7 @@ func (b *Builder) stage(g *dag.Graph) (*dag.Graph, error) {
 			c.Dst = standIn.At(table.Bytes)
 		}
 		edited.Task(id).Copy = &c
+		edited.Task(id).Cost = estimate.Duration(g, id)
 		table.Bytes += arith.RoundUp(c.Bytes, stagedAlign)
 	}
 	b.standIns[standIn] = b.AddTable(table)
@@ -67,9 +70,9 @@ func (b *Builder) stage(g *dag.Graph) (*dag.Graph, error) {
 	return edited.Build()
 }
 
-// stageable returns the copies to stage, in topological order. The host's part of a staged copy moves to the start or the
-// end of the run, past the other copies of the same buffer. So a buffer's copies are staged only if they all can be, and
-// all go in the same direction.
+// stageable returns the copies to stage, with those of each buffer in topological order. The host's part of a staged copy
+// moves to the start or the end of the run, past the other copies of the same buffer. So a buffer's copies are staged only
+// if they all can be, and all go in the same direction.
 func stageable(g *dag.Graph) (staged []dag.TaskID) {
 	var buffers []dag.BufferID
 	copiesOf := map[dag.BufferID][]dag.TaskID{}
@@ -91,8 +94,8 @@ func stageable(g *dag.Graph) (staged []dag.TaskID) {
 		for _, id := range copies {
 			bytes += arith.RoundUp(g.Task(id).Copy.Bytes, stagedAlign)
 		}
-		prevents := func(id dag.TaskID) bool { return !canStage(g, id) || g.Direction(id) != g.Direction(copies[0]) }
-		if total+bytes <= maxStagedBytes && !slices.ContainsFunc(copies, prevents) {
+		preventsStaging := func(id dag.TaskID) bool { return !canStage(g, id) || g.Direction(id) != g.Direction(copies[0]) }
+		if total+bytes <= maxStagedBytes && !slices.ContainsFunc(copies, preventsStaging) {
 			staged = append(staged, copies...)
 			total += bytes
 		}
@@ -108,12 +111,12 @@ func hostEnd(g *dag.Graph, id dag.TaskID) dag.Ref {
 	return g.Task(id).Copy.Dst
 }
 
-// canStage reports whether a copy to or from the host is one that staging suits. It does not suit a marked copy, whose
-// data would arrive later than its mark says.
+// canStage reports whether a copy to or from the host is one that staging suits. A marked copy's data would arrive later
+// than its mark says. The host's part of the copy cannot follow a parameter, and a body cannot be given a module's variable.
 func canStage(g *dag.Graph, id dag.TaskID) bool {
 	t := g.Task(id)
 	varies := t.Copy.VariableBytes != nil || hostEnd(g, id).VariableOffset != nil
-	return tune.IsSmallPageableCopy(g, id) && !varies && !t.Marked && t.Copy.Variable == nil && g.LoopOf(id) == dag.NoLoop
+	return tune.IsSmallPageableCopy(g, id) && !varies && !t.Marked && t.Copy.Variable == nil
 }
 
 // surround puts the uploads before all of a plan's ops, and the downloads after all of them, on stream 0.

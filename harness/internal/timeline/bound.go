@@ -7,6 +7,7 @@ import (
 
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/plan/tune"
 )
 
 // MinTimes holds the shortest time that each task has taken in any traced run, in microseconds. Each iteration of a
@@ -100,7 +101,8 @@ func (t *Timeline) IsolatedTimes(device cuda.Properties, transferTime func(dag.T
 		it.origins[id] = t.origin(id)
 		if t.isTransfer(id) {
 			it.times[id] = transferTime(t.origin(id).task)
-			if g.Direction(id) != dag.OnDevice {
+			// A copy that a backend may stage needs no copy engine.
+			if g.Direction(id) != dag.OnDevice && !tune.IsSmallPageableCopy(g, id) {
 				it.work[id] = it.times[id]
 			}
 			continue

@@ -38,3 +38,18 @@ func TestTheBoundDiscountsWhatSlowsATaskInIsolation(t *testing.T) {
 	local.AddLocalEdge(dag.LocalEdge{From: 0, To: 1, Buffer: between})
 	check("a thread-local edge", isolated(local).Bound(MinTimes{}), 40.125)
 }
+
+func TestCopiesThatMayBeStagedDoNotQueueForAnEngine(t *testing.T) {
+	for space, want := range map[dag.Space]float64{dag.Pinned: 2 * 10.125, dag.Pageable: 10.125} {
+		var b dag.Builder
+		host := b.AddBuffer(dag.Buffer{Name: "host", Len: 2, Space: space})
+		device := b.AddBuffer(dag.Buffer{Name: "device", Len: 2})
+		for _, offset := range []int{0, 4} {
+			b.AddTask(dag.Task{Copy: &dag.Copy{Dst: device.At(offset), Src: host.At(offset), Bytes: 4}})
+		}
+		isolated := timelineOf(t, &b, span(0, 0, 11), span(1, 11, 22)).IsolatedTimes(small, func(dag.TaskID) float64 { return 11 })
+		if got := isolated.Bound(MinTimes{}); got != want {
+			t.Errorf("two copies of %v memory have the bound %v, not %v", space, got, want)
+		}
+	}
+}

@@ -83,9 +83,9 @@ class Scope {
   std::map<CUdeviceptr, CUarray> arrays_;
 };
 
-// These are cuMemsetD8 and cuMemcpyDtoD by way of the host, for use while an instance is created. The driver's own would
-// run kernels on the default stream. Once a context has run kernels on two streams, each node of its CUDA graphs takes
-// 0.18 us longer on an H100.
+// These are cuMemsetD8 and cuMemcpyDtoD by way of the host, for use while an instance is created. The driver's own
+// would run kernels on the default stream. Once a context has run kernels on two streams, each node of every CUDA graph
+// in it takes 0.18 us longer on an H100.
 void zero_from_host(CUdeviceptr address, size_t bytes);
 void copy_through_host(CUdeviceptr dst, CUdeviceptr src, size_t bytes);
 

@@ -97,7 +97,7 @@ struct Table {
   // buffer from 1, and the low 39 bits are an offset in bytes.
   size_t pointers;
   size_t patches;  // the number of TablePatch records that follow those indices
-  bool pinned;     // it is in pinned host memory instead, and has no stored bytes
+  bool pinned;     // it is in pinned host memory and not on the device, and has no stored bytes
   // If set, the table is the variable of this name in `module`. With no stored bytes it keeps its own initial value.
   const char* variable = nullptr;
   int module = 0;
