@@ -4,8 +4,6 @@
 
 #include <cstring>
 
-#include <vector>
-
 cudaError_t cudaMalloc(void** memory, size_t bytes) { return cudaError_t(cuMemAlloc((CUdeviceptr*)memory, bytes)); }
 
 cudaError_t cudaMemcpy(void* dst, const void* src, size_t bytes, cudaMemcpyKind) {
@@ -14,8 +12,8 @@ cudaError_t cudaMemcpy(void* dst, const void* src, size_t bytes, cudaMemcpyKind)
 }
 
 cudaError_t cudaMemset(void* dst, int value, size_t bytes) {
-  const std::vector<unsigned char> data(bytes, value);
-  return cudaError_t(cuMemcpyHtoD((CUdeviceptr)dst, data.data(), bytes));
+  memset(dst, value, bytes);
+  return cudaSuccess;
 }
 
 cudaError_t cudaDeviceSynchronize() { return cudaError_t(cuCtxSynchronize()); }
