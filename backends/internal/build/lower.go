@@ -16,6 +16,9 @@ var (
 	copyBody   = &dag.Body{Name: "dagbench_copy", Source: transferSource, File: "transfer.cu"}
 )
 
+// These are the indices of a copy's two ends among the arguments of copyBody.
+const copyDstArg, copySrcArg = 0, 2
+
 // lower returns g with its memsets and device-to-device copies replaced by tasks with bodies, so that only copies to
 // and from the host cut the graph into segments. Unless all is set, it replaces only those inside loops. There, events
 // could not time them, and they could not be skipped in an iteration past the end. It also replaces each memset whose
@@ -43,7 +46,8 @@ func lower(g *dag.Graph, all bool) (*dag.Graph, error) {
 	return edited.Build()
 }
 
-// lowered returns a task with a body that does the same as a memset or a device-to-device copy.
+// lowered returns a task with a body that does the same as a memset or a copy. A body cannot be given a host buffer,
+// so the caller must replace such an argument.
 func lowered(g *dag.Graph, id dag.TaskID) dag.Task {
 	const bytesPerBlock = 32 << 10
 	old := g.Task(id)

@@ -3,7 +3,6 @@ package build
 import (
 	"slices"
 
-	"github.com/dagbench/dagbench/backends/internal/estimate"
 	"github.com/dagbench/dagbench/dag"
 	"github.com/dagbench/dagbench/internal/data/arith"
 	"github.com/dagbench/dagbench/internal/plan"
@@ -39,34 +38,24 @@ func (b *Builder) stage(g *dag.Graph) (*dag.Graph, error) {
 	// The NUL keeps the name apart from those of the graph's own buffers.
 	standIn := edited.AddBuffer(dag.Buffer{Name: "\x00" + table.Name, Type: dag.Uint8, Len: maxStagedBytes})
 	for _, id := range copies {
-		c := *g.Task(id).Copy
+		c := g.Task(id).Copy
+		t := lowered(g, id)
 		pinned := start.Add(table.Bytes)
 		hostCopy := plan.Op{Task: id, Tasks: 1}
 		if g.Direction(id) == dag.ToDevice {
 			hostCopy.Copy = &plan.Copy{Dst: pinned, Src: plan.InBuffer(c.Src), Bytes: c.Bytes, OnHost: true}
 			b.staged.uploads = append(b.staged.uploads, hostCopy)
-			c.Src = standIn.At(table.Bytes)
+			t.Args[copySrcArg] = dag.In(standIn.At(table.Bytes))
 		} else {
 			hostCopy.Copy = &plan.Copy{Dst: plan.InBuffer(c.Dst), Src: pinned, Bytes: c.Bytes, OnHost: true}
 			b.staged.downloads = append(b.staged.downloads, hostCopy)
-			c.Dst = standIn.At(table.Bytes)
+			t.Args[copyDstArg] = dag.Out(standIn.At(table.Bytes))
 		}
-		edited.Task(id).Copy = &c
-		edited.Task(id).Cost = estimate.Duration(g, id)
+		*edited.Task(id) = t
 		table.Bytes += arith.RoundUp(c.Bytes, stagedAlign)
 	}
 	b.standIns[standIn] = b.AddTable(table)
 	b.notef("pageable memory is staged through pinned memory, which kernels access, for %s", textfile.Count(len(copies), "task"))
-
-	// The copies now seem to be within the device, so they can be lowered as those are.
-	g, err := edited.Build()
-	if err != nil {
-		return nil, err
-	}
-	edited = g.Edit()
-	for _, id := range copies {
-		*edited.Task(id) = lowered(g, id)
-	}
 	return edited.Build()
 }
 
