@@ -149,7 +149,7 @@ func TestAProfiledCUDAGraphIsHeldUntilItIsLaunched(t *testing.T) {
 	g, _ := machineCodeChain(t)
 	f := profiledGPU()
 	err := withExecutable(t, f, g, dagbenchtest.Backend(t, "graphs").Backend, &backends.Trace{}, func(x backends.Executable) error {
-		release := dag.View[uint32](f.FirstPinned(4))
+		release := dag.View[uint32](f.Pinned(4)[0])
 		f.OnEnqueue = func(e fakegpu.Enqueued) {
 			if e.Call == "launchGraph" && release[0] != 0 {
 				t.Error("the stream was released before the graph was launched")

@@ -138,8 +138,9 @@ func TestAStagedDownloadWaitsForTheStreamAndReachesItsBuffer(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		// The fake GPU runs no kernel, so this stands in for the copy's body.
-		table := f.LastPinned(len(want))
+		// The fake GPU runs no kernel, so this stands in for the copy's body. The graph's own pinned buffer is as large as
+		// the table, and older.
+		table := f.Pinned(len(want))[1]
 		f.OnEnqueue = func(e fakegpu.Enqueued) {
 			if e.Call == "launchGraph" {
 				copy(table, want)

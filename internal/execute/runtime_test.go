@@ -197,7 +197,7 @@ func TestARuntimeKeepsEachGraphsErrorToItself(t *testing.T) {
 			return err
 		}
 		// Write the first slot's fault word as its kernels would, to report that task 3 was given 10 blocks.
-		dag.View[uint64](f.FirstPinned(8))[0] = 1<<56 | 3<<32 | 10
+		dag.View[uint64](f.Pinned(8)[0])[0] = 1<<56 | 3<<32 | 10
 		if err := failing.Wait(t.Context()); err == nil || !strings.Contains(err.Error(), "#3") {
 			t.Errorf("the failing graph gives %v", err)
 		}

@@ -161,20 +161,9 @@ func (f *GPU) RequireClean(tb testing.TB) {
 	}
 }
 
-// FirstPinned returns the oldest pinned allocation of that size, so that a test can write what a kernel would.
-func (f *GPU) FirstPinned(bytes int) []byte {
-	i := slices.IndexFunc(f.pinned, func(data []byte) bool { return len(data) == bytes })
-	return f.pinned[i]
-}
-
-// LastPinned is like FirstPinned, but returns the newest such allocation.
-func (f *GPU) LastPinned(bytes int) (last []byte) {
-	for _, data := range f.pinned {
-		if len(data) == bytes {
-			last = data
-		}
-	}
-	return last
+// Pinned returns the pinned allocations of that size, oldest first, so that a test can write what a kernel would.
+func (f *GPU) Pinned(bytes int) [][]byte {
+	return slices.DeleteFunc(slices.Clone(f.pinned), func(data []byte) bool { return len(data) != bytes })
 }
 
 func (f *GPU) complain(format string, args ...any) {
