@@ -1,7 +1,9 @@
 package harness_test
 
 import (
+	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +38,38 @@ func TestMeasuringLeaksNothingWhenACallFails(t *testing.T) {
 				t.Fatalf("with no call failing: %d launches, error %v", f.Launches, err)
 			}
 			return
+		}
+	}
+}
+
+func TestAStagedCopyThatStopsRunningFailsItsRow(t *testing.T) {
+	testenv.Toolkit(t)
+	want := bytes.Repeat([]byte{7}, 48)
+	g := fakegpu.Graph(t, func(b *fakegpu.Builder) {
+		// The fake GPU's memory reads as zeros, so this expected output verifies.
+		b.Buffer(b.Word.Buffer).Expect = make([]byte, 64)
+		out := b.AddBuffer(dag.Buffer{Name: "out", Type: dag.Uint8, Len: len(want), Space: dag.Pageable, Output: true, Expect: want})
+		b.AddTask(dag.Task{Copy: &dag.Copy{Dst: out.At(0), Src: b.Word, Bytes: len(want)}}, b.AddTouch(dag.Task{}))
+	})
+	entries := []harness.Entry{dagbenchtest.Backend(t, "graphs:stage=true")}
+	options := harness.Options{Samples: 3, SkipTiming: true, SkipTrial: true, SkipTrace: true, SkipBound: true}
+
+	for copies, wantStatus := range map[int]result.Status{1: result.Failed, math.MaxInt: result.OK} {
+		f := fakegpu.Large()
+		// The fake GPU runs no kernel, so this stands in for the copy's body, in only that many runs.
+		f.OnEnqueue = func(e fakegpu.Enqueued) {
+			if e.Call == "launchGraph" && copies > 0 {
+				copy(f.Pinned(len(want))[0], want)
+				copies--
+			}
+		}
+		var rows []result.Row
+		err := f.WithMachine(func(m *dagbench.Machine) (err error) {
+			rows, err = m.Measure(t.Context(), "staged", g, entries, options)
+			return err
+		})
+		if err != nil || rows[0].Status != wantStatus {
+			t.Errorf("got %+v and the error %v; want the status %s", rows, err, wantStatus)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dagbench/dagbench/backends"
 	"github.com/dagbench/dagbench/cuda"
 	"github.com/dagbench/dagbench/dag"
+	"github.com/dagbench/dagbench/internal/measure/reference"
 	"github.com/dagbench/dagbench/internal/plan"
 )
 
@@ -41,11 +42,16 @@ type executable struct {
 	clock     clock
 	counters  counters
 	variables []savedVariable
+	// pinnedTables holds the memory of the tables that are on the host, by index.
+	pinnedTables map[int][]byte
 	// updater is nil unless the target is Updatable.
 	updater *updater
 }
 
-var _ plan.Grouped = (*executable)(nil)
+var (
+	_ plan.Grouped       = (*executable)(nil)
+	_ reference.Poisoner = (*executable)(nil)
+)
 
 // A savedVariable is a device variable that the graph's own kernels change, with its initial contents.
 type savedVariable struct {
@@ -85,6 +91,13 @@ func (x *executable) Claim() error {
 		return device.ShrinkPending()
 	}
 	return device.SetPending(x.pendingSlots)
+}
+
+// Poison implements reference.Poisoner. Staged copies pass through the pinned tables.
+func (x *executable) Poison(value byte) {
+	for _, table := range x.pinnedTables {
+		reference.Set(table, value)
+	}
 }
 
 // Submit implements backends.Executable.

@@ -22,8 +22,6 @@ type loader struct {
 	modules  []*cuda.Module
 	kernels  []*cuda.Kernel
 	tables   []cuda.Ptr
-	// pinnedTables holds the memory of the tables that are on the host, by index.
-	pinnedTables map[int][]byte
 	// traceLog is the address that plan.Log stands for.
 	traceLog cuda.Ptr
 	// condition is the value of a Condition argument in the loop that is being loaded.

@@ -192,6 +192,9 @@ func (w *Workspace) reset(x backends.Executable, blank byte) (err error) {
 	} else if w.Target.Device != nil {
 		err = w.Target.Device.ShrinkPending()
 	}
+	if p, ok := x.(reference.Poisoner); ok {
+		p.Poison(blank)
+	}
 
 	for _, id := range w.toReset {
 		if w.Store.Host[id] != nil {

@@ -18,6 +18,13 @@ import (
 // Poison is the byte that fills memory that a run must write. Repeated, it is a NaN in every float type.
 const Poison = 0xff
 
+// A Poisoner is an executable through whose own memory a run's data passes. Unless that memory is poisoned too, a run that
+// fails to write it passes on the right data of the run before.
+type Poisoner interface {
+	// Poison fills that memory with a value. No run may be in flight.
+	Poison(value byte)
+}
+
 // Initial returns the contents of a buffer before a run: what its Fill gives for that seed, or else poison.
 func Initial(g *dag.Graph, id dag.BufferID, seed uint64) []byte {
 	b := &g.Buffers()[id]
