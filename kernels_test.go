@@ -19,11 +19,12 @@ import (
 	"github.com/dagbench/dagbench/internal/testenv"
 )
 
-// userModule has a short-running kernel, one with a loop, and one that cannot be lifted because it reads %smid.
+// userModule has a short-running kernel, one with a loop, one with an atomic, and one that cannot be lifted because it reads %smid.
 var userModule = &dag.Module{File: "own.cu", Variables: []dag.Variable{{Name: "factor", Data: []byte{3, 0, 0, 0}}}, Code: []byte(`
 __constant__ unsigned factor;
 __global__ void scale(unsigned* x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= factor; }
 __global__ void slow(unsigned* x) { for (unsigned i = 0; i < x[0]; i++) x[1 + threadIdx.x] += x[i]; }
+__global__ void count(unsigned* x) { atomicAdd(x, 1); }
 __global__ void placed(unsigned* x) { asm("mov.u32 %0, %%smid;" : "=r"(x[blockIdx.x])); }
 `)}
 
@@ -73,6 +74,25 @@ func planWithoutSpills(t *testing.T, spec string, g *dag.Graph) *plan.Plan {
 	p, err := plan.Make(backend, g, factsFor(t, backend, g), func(plan.Code) (*cuda.Binary, error) { return &cuda.Binary{}, nil })
 	noError(t, err)
 	return p
+}
+
+func TestOnlyShortTasksWithoutAtomicsAcquireByFence(t *testing.T) {
+	for _, c := range []struct {
+		kernel string
+		cost   float64
+		want   bool
+	}{{"scale", 2, true}, {"scale", 50, false}, {"count", 2, false}} {
+		b := chainsOf(t, 1, 64, "scale", c.kernel).Edit()
+		b.Task(0).Cost = 2
+		b.Task(1).Cost = c.cost
+		g, err := b.Build()
+		noError(t, err)
+		p, err := planKernels(t, "persistent", g, 90)
+		noError(t, err)
+		if !strings.Contains(p.Code.Text, fmt.Sprint("kMayAcquireByFence = ", c.want)) {
+			t.Errorf("with %s taking %g us, kMayAcquireByFence is not %t", c.kernel, c.cost, c.want)
+		}
+	}
 }
 
 func TestWhatEachBackendDoesWithKernels(t *testing.T) {

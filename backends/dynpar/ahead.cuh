@@ -43,7 +43,7 @@ DAG_INLINE void reset_round(u32 start, u32 drawn) {
     if (last.spawns && last.tasks->family->done) reset_family(*last.tasks->family);
   }
   // The other lanes' children must see these writes too.
-  __threadfence();
+  fence_release();
 }
 
 // Returns the Stretch of a round that begins at a step.
@@ -143,7 +143,7 @@ DAG_INLINE void launch_round(u32 start, u32 launched, u32 budget) {
   u32 target = unrolled_launch(start + launched, stretch.last, repeat).index;
   if (target == kNone) target = stretch.steps[stretch.last].grid.next;
   if (stopped) {
-    acquire_after_load(&dagbench_round.finished);
+    acquire_after_load<S>(&dagbench_round.finished);
     target = load_relaxed(&dagbench_round.resume);
     may_stop = false;
   }

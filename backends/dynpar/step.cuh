@@ -130,7 +130,7 @@ DAG_INLINE bool await_tickets(u32 earlier, u32 before, u32 task) {
     // The polls do not acquire, since that empties the SM's L1 cache, which the running blocks need.
     const u32 finished = load_relaxed(&dagbench_round.finished);
     if (finished >= earlier) {
-      acquire_after_load(&dagbench_round.finished);
+      acquire_after_load<S>(&dagbench_round.finished);
       return !(finished & kStopped);
     }
     if (finished != previous) timeout = {};

@@ -49,7 +49,7 @@ DAG_INLINE void push(Queues& q, const Successor& s) {
   const u32 first = atomicAdd(&q.current.tail[s.priority], s.items);
   // The fence releases what this worker wrote, and what it acquired from the other predecessors, to any worker that
   // reads one of the entries.
-  __threadfence();
+  fence_release();
   for (u32 i = 0; i < s.items; i++) static_cast<volatile u32*>(q.entries)[first + i] = s.first_item + i + 1;
   atomicAdd(&q.current.available[s.priority], s.items);
 }
@@ -132,10 +132,8 @@ DAG_INLINE u32 release_successors(Queues& q, const WorkItem& item, u32 thread) {
 // Counts a worker's exit. The last worker to exit resets the cursors for the next run.
 template <class S>
 DAG_INLINE void retire_worker(Queues& q, u32 run) {
-  // The two fences order every worker's use of the queues before the last worker's reset.
-  __threadfence();
-  if (atomicInc(&q.exited, q.workers - 1) != q.workers - 1) return;
-  __threadfence();
+  // The arrival orders every worker's use of the queues before the last worker's reset.
+  if (!arrive_is_last(&q.exited, q.workers)) return;
   for (u32 i = 0; i < sizeof(Cursors) / 16; i++) {
     reinterpret_cast<uint4*>(&q.current)[i] = reinterpret_cast<const uint4*>(&q.initial)[i];
   }

@@ -133,6 +133,7 @@ func New(backend string, g *dag.Graph, facts plan.Facts, o Options) (*Builder, e
 	b.NoteLinked(b.Plan.Code.Linked)
 	b.Plan.Code.Arch = facts.Device.Arch
 	b.Set("kEnoughBlocks", plan.EnoughBlocks)
+	b.Flag("kMayAcquireByFence", acquiresByFence(g))
 	if o.Reverse {
 		b.chooseReversed()
 	}

@@ -34,18 +34,35 @@ DAG_INLINE u32 load_acquire(const u32* p) {
   return value;
 }
 
+// An atomic whose result is unused normally becomes a reduction, for which memory sends no reply. But the compiler
+// makes no reductions in a kernel that has an acquiring fence anywhere, as __threadfence is. A body with many atomics
+// then takes a quarter longer. So kernels that run bodies use only the two fences below.
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
-#define DAG_HAS_ACQUIRE_FENCE 1
+#define DAG_HAS_ONE_WAY_FENCES 1
 #else
-#define DAG_HAS_ACQUIRE_FENCE 0
+#define DAG_HAS_ONE_WAY_FENCES 0
 #endif
 
-// Makes this thread's earlier load_relaxed of a word acquire. Where the fence exists, it saves loading the word again.
+template <class S>
+constexpr bool kAcquiresByFence = DAG_HAS_ONE_WAY_FENCES == 1 && S::kMayAcquireByFence;
+
+// Makes this thread's earlier load_relaxed of a word acquire: by a fence if the planner allows one, and otherwise by
+// loading the word again.
+template <class S>
 DAG_INLINE void acquire_after_load(const u32* p) {
-#if DAG_HAS_ACQUIRE_FENCE
-  asm volatile("fence.acquire.gpu;" ::: "memory");
+  if constexpr (kAcquiresByFence<S>) {
+    asm volatile("fence.acquire.gpu;" ::: "memory");
+  } else {
+    load_acquire(p);
+  }
+}
+
+// A thread that acquires one of this thread's later stores sees all that this thread has written or seen so far.
+DAG_INLINE void fence_release() {
+#if DAG_HAS_ONE_WAY_FENCES
+  asm volatile("fence.release.gpu;" ::: "memory");
 #else
-  load_acquire(p);
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
 #endif
 }
 

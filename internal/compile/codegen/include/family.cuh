@@ -102,6 +102,6 @@ DAG_INLINE void Ctx::spawn(unsigned blocks, unsigned w0, unsigned w1, unsigned w
 
   for (unsigned i = 0; i < blocks; i++) entries[first + i] = {{w0, w1, w2, w3}, i, blocks, depth + 1, 0};
   // The fence releases all the entries, and the body's earlier writes, to any thread that sees one entry ready.
-  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  fence_release();
   for (unsigned i = 0; i < blocks; i++) *static_cast<volatile unsigned*>(&entries[first + i].ready) = 1;
 }

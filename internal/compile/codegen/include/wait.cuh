@@ -36,11 +36,11 @@ template <class S, bool kEager = false>
 DAG_INLINE bool await_count(const u32* counter, u32 count, u32 task) {
   Timeout<S> timeout;
   // Without the fence, acquiring would take one more load.
-  constexpr bool kRelaxed = kEager && DAG_HAS_ACQUIRE_FENCE;
+  constexpr bool kRelaxed = kEager && kAcquiresByFence<S>;
   while (int((kRelaxed ? load_relaxed(counter) : load_acquire(counter)) - count) < 0) {
     if (timeout.expired(task)) return false;
   }
-  if (kRelaxed) acquire_after_load(counter);
+  if (kRelaxed) acquire_after_load<S>(counter);
   return true;
 }
 
