@@ -49,6 +49,8 @@ const (
 	windowSteps = 32
 	// spawnedPerWorker is the number of spawned blocks that one worker of a child runs before it exits.
 	spawnedPerWorker = 8
+	// maxStagedArgs is what one warp can copy with a load per lane.
+	maxStagedArgs = dag.WarpSize
 )
 
 // aheadOptions are the options that readAheadOptions describes.
@@ -74,11 +76,25 @@ func newAhead(b *build.Builder, grids batch.Grouping, name string, o aheadOption
 	for _, grid := range grids.Grids {
 		a.heads = append(a.heads, grid.Chains[0][0])
 	}
-	o.addSettings(b)
+	o.addSettings(b, stagedArgs(b.Graph))
 	return a, fmt.Sprintf("%s, %s launched ahead", grids.Describe(b), name)
 }
 
-func (o aheadOptions) addSettings(b *build.Builder) {
+// stagedArgs returns the number of long arguments for which a worker has space in shared memory: enough for every task, or
+// else none.
+func stagedArgs(g *dag.Graph) int {
+	most := 0
+	for id := range dag.TaskID(g.Len()) {
+		most = max(most, len(g.Task(id).Args))
+	}
+	if most <= codegen.InlineArgs || most > maxStagedArgs {
+		return 0
+	}
+	return most
+}
+
+func (o aheadOptions) addSettings(b *build.Builder, stagedArgs int) {
+	b.Set("kStagedArgs", stagedArgs)
 	b.Set("kTimeoutMs", o.timeout)
 	b.Set("kSpawnedPerWorker", spawnedPerWorker)
 }

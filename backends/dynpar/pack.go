@@ -19,7 +19,7 @@ func needsPacking(k codegen.Kernel) bool {
 func maxWorkers(k *codegen.Kernel, registers int, device cuda.Properties) int {
 	const (
 		byBarriers = 7       // the block needs one of its 16 barriers, and each worker needs two
-		ownShared  = 2 << 10 // for the kernel's static shared memory
+		ownShared  = 3 << 10 // for the kernel's static shared memory
 	)
 	byThreads := device.ThreadsPerBlock / k.Threads
 	byShared := (device.SharedPerBlock - ownShared) / max(1, k.WorkerShared())

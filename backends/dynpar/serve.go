@@ -81,7 +81,8 @@ func (s *server) addAheadKernels() error {
 			tasks = append(tasks, id)
 		}
 	}
-	s.ahead.addSettings(c.Builder)
+	// A later graph's task may have any number of arguments, so none are staged.
+	s.ahead.addSettings(c.Builder, 0)
 	s.stepKernel = c.OneOf(stepEntry, tasks...)
 	if k := &c.Kernels[s.stepKernel]; k.Shared > 0 {
 		loosenBounds(k, maxRegisters)

@@ -154,25 +154,58 @@ DAG_INLINE void finish_share(const Step& step, u32 arrivals) {
   signal_counter(&dagbench_round.finished, step.shares);
 }
 
+// Returns a pointer into global memory in a form that tells the compiler so. Only then does it know that a value which
+// a whole warp loads from one address is the same in every lane, and that a body's branches on it cannot diverge.
+template <class T>
+DAG_INLINE const T* as_global(const T* p) {
+  __builtin_assume(__isGlobal(p));
+  return p;
+}
+
+// A worker (see worker.cuh) that keeps its current record in shared memory, where an acquiring load cannot evict it and
+// its address takes no register. Unless S::kStagedArgs is zero, the task's long_args are there too.
+template <class S, class Worker>
+struct StagingWorker : Worker {
+  struct Staged {
+    Task task;
+    u64 long_args[S::kStagedArgs ? S::kStagedArgs : 1];
+  };
+
+  DAG_INLINE Staged& staged() const {
+    __shared__ Staged all[Worker::kMaxPerBlock];
+    return all[this->index];
+  }
+
+  DAG_INLINE const u64* long_args(const Task& t) const { return S::kStagedArgs ? staged().long_args : t.long_args; }
+
+  // Copies the record of the first of `length` tasks of a chain. A barrier must follow.
+  DAG_INLINE void stage(const Task* task, u32 length) const {
+    const u32 lane = this->thread;
+    if (lane >= 32) return;
+    if (lane < sizeof(Task) / 16)
+      reinterpret_cast<uint4*>(&staged().task)[lane] = reinterpret_cast<const uint4*>(task)[lane];
+    if (S::kStagedArgs) {
+      const u32 argc = task->argc;
+      const u64* args = task->long_args;
+      if (args && lane < argc) staged().long_args[lane] = as_global(args)[lane];
+    }
+    if (S::kChains && length % kRecordsPerWarpLoad == 0) preload_records(task, length, lane);
+  }
+};
+
 // Waits for the earlier steps, and runs one share of a step: every n-th of its blocks, where n is its number of
 // workers. The whole block calls this. Returns false if the round has stopped, or the run has failed.
 template <class S, class Bodies, class Worker>
 DAG_INLINE bool run_share(const Assignment& assigned, u64 arrival) {
-  // The current record is in shared memory, where an acquiring load cannot evict it and its address takes no register.
-  __shared__ Task records[Worker::kMaxPerBlock];
   const Step& step = assigned.step;
   const Grid& g = step.grid;
-  const Worker w = Worker::uniform();
-  Tracer<S, Worker> tracer(w, arrival);
-  Task& task = records[w.index];
-  const auto locate = [&](u32 block) { return locate_block<S>(g.chains, g.count, block, g.count == g.blocks); };
-  const auto fetch = [&](const GridBlock& own) {
-    if (w.thread >= 32) return;
-    if (w.thread < sizeof(Task) / 16) {
-      reinterpret_cast<uint4*>(&task)[w.thread] = reinterpret_cast<const uint4*>(g.tasks + own.first)[w.thread];
-    }
-    if (S::kChains && own.length % kRecordsPerWarpLoad == 0) preload_records(g.tasks + own.first, own.length, w.thread);
+  const StagingWorker<S, Worker> w{Worker::uniform()};
+  Tracer<S, StagingWorker<S, Worker>> tracer(w, arrival);
+  const Task& task = w.staged().task;
+  const auto locate = [&](u32 block) {
+    return locate_block<S>(as_global(g.chains), g.count, block, g.count == g.blocks);
   };
+  const auto fetch = [&](const GridBlock& own) { w.stage(as_global(g.tasks) + own.first, own.length); };
 
   u32 grid_block = assigned.share + w.index * step.shares;
   GridBlock own = locate(min(grid_block, g.blocks - 1));
