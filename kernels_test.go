@@ -487,6 +487,7 @@ __global__ void mix(unsigned* x, long a, long b, long c, long d, long e, long f,
 func TestLiftedKernelsWithLongArgumentsOnGPU(t *testing.T) {
 	for _, spec := range []string{
 		"graphs:lift=true,pack=true,pdl=true", "graphs:lift=true,specialise=true", "persistent:mode=chains", "persistent:mode=static",
+		"dynpar:mode=ahead", "dynpar:mode=ahead,pack=true",
 	} {
 		dagbenchtest.Verify(t, dagbenchtest.GPU(t), longArguments(t), dagbenchtest.Backend(t, spec))
 	}

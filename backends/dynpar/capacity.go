@@ -43,11 +43,11 @@ func (c capacity) shares(blocks int, time float64) int {
 	perWorker := arith.CeilDiv(blocks, min(c.blocks*waves, maxShares)*c.workers)
 
 	// A step's blocks start wherever space comes free, so some SMs may get several and others none. A step with real
-	// work therefore takes all the space that it can use, and a shorter step leaves space for the next to wait in.
+	// work therefore fills each of its waves, and a shorter step leaves space for the next to wait in.
 	const microsecondsToSpread = 7
 	spread := c.sms
 	if time > microsecondsToSpread {
-		spread = c.blocks
+		spread = c.blocks * waves
 	}
 	return max(arith.CeilDiv(blocks, perWorker*c.workers), min(blocks, spread, maxShares))
 }

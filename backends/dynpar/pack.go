@@ -17,12 +17,9 @@ func needsPacking(k codegen.Kernel) bool {
 
 // maxWorkers returns how many of a kernel's blocks fit in one hardware block, with that many registers per thread.
 func maxWorkers(k *codegen.Kernel, registers int, device cuda.Properties) int {
-	const (
-		byBarriers = 7       // the block needs one of its 16 barriers, and each worker needs two
-		ownShared  = 3 << 10 // for the kernel's static shared memory
-	)
+	const byBarriers = 7 // the block needs one of its 16 barriers, and each worker needs two
 	byThreads := device.ThreadsPerBlock / k.Threads
-	byShared := (device.SharedPerBlock - ownShared) / max(1, k.WorkerShared())
+	byShared := (device.SharedPerBlock - build.SchedulerShared) / max(1, k.WorkerShared())
 	byRegisters := registerFile / (k.Threads * allocatedRegisters(registers))
 	return max(1, min(byBarriers, byThreads, byShared, byRegisters))
 }

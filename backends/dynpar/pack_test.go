@@ -34,6 +34,15 @@ func TestAStepThatIsTooWideToBeResidentIsPackedOnlyIfItIsBrief(t *testing.T) {
 	}
 }
 
+func TestALongStepFillsEachOfItsWaves(t *testing.T) {
+	room := capacity{sms: 131, blocks: 393, workers: 1}
+	for time, want := range map[float64]int{5: 373, 50: 393, 150: 2 * 393} {
+		if got := room.shares(4096, time); got != want {
+			t.Errorf("a step of %v us has %d shares; want %d", time, got, want)
+		}
+	}
+}
+
 func TestOnlyKernelsWithMuchSharedMemoryArePacked(t *testing.T) {
 	for workload, want := range map[string]int{"interp:method=tiled": 2, "twostage": 0} {
 		g := testenv.Workload(t, workload)

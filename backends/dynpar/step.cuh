@@ -154,42 +154,23 @@ DAG_INLINE void finish_share(const Step& step, u32 arrivals) {
   signal_counter(&dagbench_round.finished, step.shares);
 }
 
-// Returns a pointer into global memory in a form that tells the compiler so. Only then does it know that a value which
-// a whole warp loads from one address is the same in every lane, and that a body's branches on it cannot diverge.
-template <class T>
-DAG_INLINE const T* as_global(const T* p) {
-  __builtin_assume(__isGlobal(p));
-  return p;
-}
-
-// A worker (see worker.cuh) that keeps its current record in shared memory, where an acquiring load cannot evict it and
-// its address takes no register. Unless S::kStagedArgs is zero, the task's long_args are there too.
+// A worker (see worker.cuh) that copies its task's long_args to shared memory, unless S::kStagedArgs is zero. It can do
+// that while it waits, and the body then need not load them after the wait.
 template <class S, class Worker>
 struct StagingWorker : Worker {
-  struct Staged {
-    Task task;
-    u64 long_args[S::kStagedArgs ? S::kStagedArgs : 1];
-  };
-
-  DAG_INLINE Staged& staged() const {
-    __shared__ Staged all[Worker::kMaxPerBlock];
-    return all[this->index];
+  DAG_INLINE u64* staged() const {
+    __shared__ __align__(16) u64 words[Worker::kMaxPerBlock][S::kStagedArgs ? S::kStagedArgs : 1];
+    return words[this->index];
   }
 
-  DAG_INLINE const u64* long_args(const Task& t) const { return S::kStagedArgs ? staged().long_args : t.long_args; }
+  DAG_INLINE const u64* long_args(const Task& t) const { return S::kStagedArgs ? staged() : t.long_args; }
 
-  // Copies the record of the first of `length` tasks of a chain. A barrier must follow.
-  DAG_INLINE void stage(const Task* task, u32 length) const {
-    const u32 lane = this->thread;
-    if (lane >= 32) return;
-    if (lane < sizeof(Task) / 16)
-      reinterpret_cast<uint4*>(&staged().task)[lane] = reinterpret_cast<const uint4*>(task)[lane];
-    if (S::kStagedArgs) {
-      const u32 argc = task->argc;
-      const u64* args = task->long_args;
-      if (args && lane < argc) staged().long_args[lane] = as_global(args)[lane];
-    }
-    if (S::kChains && length % kRecordsPerWarpLoad == 0) preload_records(task, length, lane);
+  // The worker's first warp calls this, and a barrier must follow.
+  DAG_INLINE void stage_args(const Task& t) const {
+    if (!S::kStagedArgs) return;
+    const u32 argc = t.argc;
+    const u64* args = t.long_args;
+    if (args && this->thread < argc) staged()[this->thread] = args[this->thread];
   }
 };
 
@@ -197,15 +178,22 @@ struct StagingWorker : Worker {
 // workers. The whole block calls this. Returns false if the round has stopped, or the run has failed.
 template <class S, class Bodies, class Worker>
 DAG_INLINE bool run_share(const Assignment& assigned, u64 arrival) {
+  // The current record is in shared memory, where an acquiring load cannot evict it and its address takes no register.
+  __shared__ Task records[Worker::kMaxPerBlock];
   const Step& step = assigned.step;
   const Grid& g = step.grid;
   const StagingWorker<S, Worker> w{Worker::uniform()};
   Tracer<S, StagingWorker<S, Worker>> tracer(w, arrival);
-  const Task& task = w.staged().task;
-  const auto locate = [&](u32 block) {
-    return locate_block<S>(as_global(g.chains), g.count, block, g.count == g.blocks);
+  Task& task = records[w.index];
+  const auto locate = [&](u32 block) { return locate_block<S>(g.chains, g.count, block, g.count == g.blocks); };
+  const auto fetch = [&](const GridBlock& own) {
+    if (w.thread >= 32) return;
+    if (w.thread < sizeof(Task) / 16) {
+      reinterpret_cast<uint4*>(&task)[w.thread] = reinterpret_cast<const uint4*>(g.tasks + own.first)[w.thread];
+    }
+    w.stage_args(g.tasks[own.first]);
+    if (S::kChains && own.length % kRecordsPerWarpLoad == 0) preload_records(g.tasks + own.first, own.length, w.thread);
   };
-  const auto fetch = [&](const GridBlock& own) { w.stage(as_global(g.tasks) + own.first, own.length); };
 
   u32 grid_block = assigned.share + w.index * step.shares;
   GridBlock own = locate(min(grid_block, g.blocks - 1));
