@@ -76,21 +76,8 @@ func newAhead(b *build.Builder, grids batch.Grouping, name string, o aheadOption
 	for _, grid := range grids.Grids {
 		a.heads = append(a.heads, grid.Chains[0][0])
 	}
-	o.addSettings(b, stagedArgs(b.Graph))
+	o.addSettings(b, b.StagedArgs(b.Graph.Order(), maxStagedArgs))
 	return a, fmt.Sprintf("%s, %s launched ahead", grids.Describe(b), name)
-}
-
-// stagedArgs returns the number of long arguments for which a worker has space in shared memory: enough for every task, or
-// else none.
-func stagedArgs(g *dag.Graph) int {
-	most := 0
-	for id := range dag.TaskID(g.Len()) {
-		most = max(most, len(g.Task(id).Args))
-	}
-	if most <= codegen.InlineArgs || most > maxStagedArgs {
-		return 0
-	}
-	return most
 }
 
 func (o aheadOptions) addSettings(b *build.Builder, stagedArgs int) {

@@ -50,11 +50,7 @@ func workersFor(t *dag.Task, k *codegen.Kernel, n int) int {
 func (p *planner) fitChains(b *build.Builder, k *codegen.Kernel, tasks []dag.TaskID) (mode, error) {
 	chosen := chainsMode
 	b.Flag("kEarlyArgs", false)
-	mostArgs := 0
-	for _, id := range tasks {
-		mostArgs = max(mostArgs, len(b.Graph.Task(id).Args))
-	}
-	b.Flag("kStagedArgs", mostArgs > codegen.InlineArgs && mostArgs <= maxStagedArgs)
+	b.Flag("kStagedArgs", b.StagedArgs(tasks, maxStagedArgs) > 0)
 	if err := p.chooseShape(b, k, chainShapes(b, k, tasks)); err != nil {
 		return chosen, err
 	}

@@ -158,6 +158,19 @@ func (b *Builder) addLongArgs() {
 	}
 }
 
+// StagedArgs returns how many arguments a kernel should keep in shared memory for those tasks, if it has space for at most
+// limit. That is enough for every task, or else zero, as it also is if they all fit in their records.
+func (b *Builder) StagedArgs(tasks []dag.TaskID, limit int) int {
+	most := 0
+	for _, id := range tasks {
+		most = max(most, len(b.Graph.Task(id).Args))
+	}
+	if most <= codegen.InlineArgs || most > limit {
+		return 0
+	}
+	return most
+}
+
 // LongArgs returns the pointer to the arguments of a task that has too many for its record, or else null.
 func (b *Builder) LongArgs(id dag.TaskID) plan.Pointer { return b.longArgs[id] }
 
